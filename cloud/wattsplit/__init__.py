@@ -1,0 +1,1 @@
+"""What each appliance uses, from one whole-house meter."""

@@ -1,0 +1,5 @@
+import sys
+
+from wattsplit.cli import main
+
+sys.exit(main())

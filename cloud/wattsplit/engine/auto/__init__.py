@@ -1,0 +1,1 @@
+"""The default method: pair switches into bursts, name them, and cluster them on a graph. See docs/engine.md."""

@@ -1,0 +1,42 @@
+"""The disaggregation methods by name, and what each must offer."""
+
+import importlib
+from typing import Protocol, cast
+
+from wattsplit.engine.mains import Mains
+from wattsplit.engine.model import HomeModel
+from wattsplit.engine.settings import METHODS, Settings
+from wattsplit.errors import InputError
+from wattsplit.recording import Rows
+
+_MODULES = {
+    "auto": "wattsplit.engine.auto.method",
+    "sts-ugsp": "wattsplit.engine.sts_ugsp.method",
+    "sc-m": "wattsplit.engine.spectral.method",
+    "sc-ev": "wattsplit.engine.spectral.method",
+}
+
+
+class Method(Protocol):
+    """A module with these names."""
+
+    LEARNING_DAYS: int  # the most days of data that one `learn` sees
+    CONTEXT_MS: int  # how far `assign` must see past each end of a stretch to get that stretch right
+
+    def check(self, settings: Settings) -> None:
+        """Raise InputError for a parameter or device that the method cannot use."""
+
+    def learn(self, mains: Mains, model: HomeModel, settings: Settings) -> HomeModel:
+        """Bring `appliances`, `memory`, `next_id` and `notes` up to date. Successive calls may overlap in time."""
+
+    def assign(self, mains: Mains, model: HomeModel, settings: Settings) -> tuple[Rows, Rows]:
+        """The runs (RUN, `kwh` left at zero) and the power (PIECE) of the model's appliances."""
+
+
+def load_method(settings: Settings) -> Method:
+    """The method that the settings name, once it has accepted them."""
+    if settings.method not in METHODS:
+        raise InputError(f"unknown method {settings.method!r}: use one of {', '.join(METHODS)}")
+    method = cast(Method, importlib.import_module(_MODULES[settings.method]))
+    method.check(settings)
+    return method

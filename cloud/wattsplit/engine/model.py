@@ -1,0 +1,78 @@
+"""What has been learned about a home. It is small, and msgspec turns it into JSON and back."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+UNKNOWN = "unknown"
+TYPE_NAMES = {
+    "fridge": "Fridge or freezer",
+    "kettle": "Kettle",
+    "microwave": "Microwave",
+    "toaster": "Toaster",
+    "dishwasher": "Dishwasher",
+    "washing_machine": "Washing machine",
+    "tumble_dryer": "Dryer",
+    "oven": "Oven or stove",
+    "water_heater": "Water heater or shower",
+    "heat_pump": "Heat pump or air conditioner",
+    "space_heater": "Space heater",
+    "ev_charger": "Car charger",
+}
+MAX_APPLIANCES = 25
+CONFIDENT = 0.8  # a name at or above this is shown as confident
+
+
+@dataclass(frozen=True)
+class Guess:
+    type: str
+    probability: float
+
+
+@dataclass(frozen=True)
+class State:
+    """One way in which an appliance switches on: enough to recognise it live."""
+
+    watts: float
+    duration_s: float
+    runs_per_day: float
+
+
+@dataclass(frozen=True)
+class Appliance:
+    id: int  # permanent within a home, and never used again
+    name: str
+    type: str = UNKNOWN
+    confidence: float = 0.0
+    reason: str = ""
+    guesses: tuple[Guess, ...] = ()
+    states: tuple[State, ...] = ()  # the main one first
+
+
+@dataclass(frozen=True)
+class Supply:
+    """What stands between the meter and the home's consumption without being measured."""
+
+    solar_noon_s: float | None = None  # seconds after midnight UTC at which hidden solar peaks
+    hidden_battery: bool = False
+
+
+@dataclass(frozen=True)
+class HomeModel:
+    method: str = ""
+    appliances: tuple[Appliance, ...] = ()
+    merged_into: dict[int, int] = field(default_factory=dict)  # former appliances that the method joined to another
+    submeter_ids: dict[str, int] = field(default_factory=dict)  # by channel label
+    next_id: int = 1
+    notes: tuple[str, ...] = ()  # for the household: what cannot be known, and why
+    supply: Supply = Supply()
+    learned_until_ms: int = 0
+    taught: tuple[int, ...] = ()  # ids of the corrections that the stored results reflect
+    memory: dict[str, Any] = field(default_factory=dict)  # the method's own, as plain JSON values
+
+
+def format_power(watts: float) -> str:
+    return f"{watts / 1000:.1f} kW" if watts >= 995 else f"{round(watts, -1 if watts >= 100 else 0):.0f} W"
+
+
+def unknown_name(watts: float) -> str:
+    return f"Unknown {format_power(watts)} load"

@@ -1,0 +1,74 @@
+"""The appliances as the household sees them: what was learned, with their corrections on top."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+from wattsplit.engine.model import TYPE_NAMES, UNKNOWN, Appliance, HomeModel, State, unknown_name
+from wattsplit.engine.settings import Correction
+
+_SAID_BY_HOUSEHOLD = "You said what it is."
+
+
+@dataclass(frozen=True)
+class Roster:
+    appliances: dict[int, Appliance]
+    merged_into: dict[int, int]
+
+    def shown_as(self, appliance_id: int | None) -> int | None:
+        """The appliance that results stored under this id count for. None means "other"."""
+        while appliance_id in self.merged_into:
+            appliance_id = self.merged_into[appliance_id]
+        return appliance_id if appliance_id in self.appliances else None
+
+
+def make_roster(model: HomeModel, corrections: Iterable[Correction] = ()) -> Roster:
+    roster = Roster({appliance.id: appliance for appliance in model.appliances}, dict(model.merged_into))
+    appliances = roster.appliances
+    own_names: dict[int, str] = {}
+    for correction in corrections:
+        subject_id, target_id = roster.shown_as(correction.appliance_id), roster.shown_as(correction.target_id)
+        if correction.teaches and correction.target_id is None:
+            subject_id = correction.destination_id
+            appliances.setdefault(subject_id, _created(correction))
+        elif subject_id is None or correction.teaches:
+            continue
+        if correction.kind == "dismiss":
+            del appliances[subject_id]
+        elif correction.kind == "merge":
+            if target_id is not None and target_id != subject_id:
+                states = appliances[target_id].states + appliances.pop(subject_id).states
+                appliances[target_id] = replace(appliances[target_id], states=states)
+                roster.merged_into[subject_id] = target_id
+        else:
+            if correction.type:
+                appliances[subject_id] = _with_type(appliances[subject_id], correction.type)
+            if correction.name:
+                own_names[subject_id] = correction.name
+
+    uses: Counter[str] = Counter(own_names[key] for key in own_names.keys() & appliances.keys())
+    for key in sorted(appliances):
+        name = own_names.get(key)
+        if name is None:
+            name = appliances[key].name
+            uses[name] += 1
+            name += f" {uses[name]}" if uses[name] > 1 else ""
+        appliances[key] = replace(appliances[key], name=name)
+    return roster
+
+
+def _created(correction: Correction) -> Appliance:
+    if not correction.watts:
+        return Appliance(correction.destination_id, "New appliance", reason="You pointed it out.")
+    duration_s = ((correction.end_ms or 0) - (correction.start_ms or 0)) / 1000
+    states = (State(correction.watts, duration_s, 1.0),)
+    return Appliance(
+        correction.destination_id, unknown_name(correction.watts), reason="You split it off.", states=states
+    )
+
+
+def _with_type(appliance: Appliance, kind: str) -> Appliance:
+    if kind == UNKNOWN:
+        name = unknown_name(appliance.states[0].watts) if appliance.states else "Unknown load"
+        return replace(appliance, name=name, type=kind, confidence=0.0)
+    return replace(appliance, name=TYPE_NAMES[kind], type=kind, confidence=1.0, reason=_SAID_BY_HOUSEHOLD, guesses=())

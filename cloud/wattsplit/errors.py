@@ -1,0 +1,2 @@
+class InputError(ValueError):
+    """Something that the user gave is wrong. The message is one line, and names the cause."""
