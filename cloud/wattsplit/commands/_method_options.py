@@ -1,0 +1,51 @@
+"""The options that choose a method, shared by every command that analyses."""
+
+import argparse
+import math
+from pathlib import Path
+
+from wattsplit.engine.settings import DEFAULT_METHOD, METHODS, Settings
+from wattsplit.errors import InputError
+
+
+def add_method_options(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("method")
+    group.add_argument(
+        "--method", default=DEFAULT_METHOD, metavar="M", help=f"one of {', '.join(METHODS)} (default: %(default)s)"
+    )
+    group.add_argument(
+        "--set",
+        dest="parameters",
+        action="append",
+        default=[],
+        metavar="NAME=VALUE",
+        help="a parameter of a published method, such as rho=0.02; may be repeated",
+    )
+    group.add_argument(
+        "--devices", type=Path, metavar="FILE", help="for sc-m and sc-ev: a table with the columns name, min_w, max_w"
+    )
+
+
+def method_settings(options: argparse.Namespace, timezone: str) -> Settings:
+    """The settings, once the method has accepted them."""
+    from wattsplit.engine.methods import load_method
+
+    devices = ()
+    if options.devices:
+        from wattsplit.evaluation.device_file import read_devices
+
+        devices = read_devices(options.devices)
+    settings = Settings(options.method.lower(), timezone, dict(map(_parameter, options.parameters)), devices)
+    load_method(settings)
+    return settings
+
+
+def _parameter(text: str) -> tuple[str, float]:
+    name, _, spelled = text.partition("=")
+    try:
+        value = float(spelled)
+    except ValueError:
+        value = math.nan
+    if not math.isfinite(value):
+        raise InputError(f"--set {text!r}: write a name and a number, such as --set rho=0.02")
+    return name.strip().lower(), value
