@@ -1,0 +1,53 @@
+"""Every kind of simulated load, and how common it is."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from wattsplit.engine.model import UNKNOWN
+from wattsplit.simulate import heavy, kitchen, sundry, wet
+from wattsplit.simulate.parts import Uses, Workshop
+
+
+@dataclass(frozen=True)
+class Kind:
+    type: str
+    make: Callable[[Workshop], Uses]
+    per_home_230v: float
+    per_home_120v: float
+    motor_w: float = 0.0  # so much of its power, at most, is a motor's and draws reactive power
+    at_most: int = 1
+
+
+KINDS = {
+    "fridge": Kind("fridge", kitchen.fridge, 1.0, 1.0, 250),
+    "freezer": Kind("fridge", kitchen.fridge, 0.6, 0.35, 250, at_most=2),
+    "kettle": Kind("kettle", kitchen.kettle, 0.85, 0.15),
+    "microwave": Kind("microwave", kitchen.microwave, 0.75, 0.9, 500),
+    "toaster": Kind("toaster", kitchen.toaster, 0.55, 0.45),
+    "oven": Kind("oven", kitchen.oven, 0.6, 0.6),
+    "hob": Kind("oven", kitchen.hob, 0.35, 0.45),
+    "dishwasher": Kind("dishwasher", wet.dishwasher, 0.65, 0.75, 120),
+    "washing_machine": Kind("washing_machine", wet.washing_machine, 0.92, 0.8, 500),
+    "tumble_dryer": Kind("tumble_dryer", wet.tumble_dryer, 0.35, 0.65, 250),
+    "water_heater": Kind("water_heater", heavy.water_heater, 0.35, 0.25),
+    "heat_pump": Kind("heat_pump", heavy.heat_pump, 0.17, 0.4, 1200),
+    "space_heater": Kind("space_heater", heavy.space_heater, 0.2, 0.2),
+    "ev_charger": Kind("ev_charger", heavy.ev_charger, 0.18, 0.18),
+    "light": Kind(UNKNOWN, sundry.light, 6.0, 8.0, at_most=14),
+    "screen": Kind(UNKNOWN, sundry.screen, 2.0, 2.0, at_most=4),
+    "iron": Kind(UNKNOWN, sundry.iron, 0.8, 0.7, at_most=2),
+    "coffee_maker": Kind(UNKNOWN, sundry.coffee_maker, 0.35, 0.55),
+    "hair_dryer": Kind(UNKNOWN, sundry.hair_dryer, 1.3, 1.3, 400, at_most=3),
+    "boiler": Kind(UNKNOWN, sundry.boiler, 0.5, 0.5, 600),
+    "pump": Kind(UNKNOWN, sundry.pump, 0.4, 0.5, 800, at_most=2),
+    "gadget": Kind(UNKNOWN, sundry.gadget, 4.0, 4.0, 100, at_most=10),
+}
+
+
+def furnish(shop: Workshop) -> list[str]:
+    """The kinds of load in a random home."""
+    names = []
+    for name, kind in KINDS.items():
+        per_home = kind.per_home_120v if shop.low_voltage else kind.per_home_230v
+        names += [name] * int(shop.rng.binomial(kind.at_most, per_home / kind.at_most))
+    return names
