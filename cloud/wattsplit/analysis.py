@@ -39,16 +39,13 @@ class Analysis(History):
             raise InputError("there are no readings to analyse")
         self._recording, self.settings, self.extent = recording, settings, extent
         days = np.unique(np.concatenate([track[MINUTES]["t_ms"] // DAY_MS for track in recording.tracks.values()]))
-        days_read = 0
-
-        def read(span: Span) -> Recording:
-            nonlocal days_read
-            days_read += int(np.diff(np.searchsorted(days * DAY_MS, span))[0])
-            on_progress(min(days_read / (2 * len(days)), 1.0))  # each day is read once to learn and once to assign
-            return recording.between(span)
-
-        result = update(read, days.tolist(), extent, model or HomeModel(), settings)
-        self.model, self._usage = result.model, Usage.join(list(result.usages))
+        usages = []
+        for step in update(recording.between, days.tolist(), extent, model or HomeModel(), settings):
+            self.model = step.model
+            if step.usage:
+                usages.append(step.usage)
+                on_progress(float(np.mean(days * DAY_MS < step.usage.span.end_ms)))
+        self._usage = Usage.join(usages)
 
     def summary(self) -> Summary:
         return summarise(self)

@@ -57,6 +57,17 @@ class Supply:
 
 
 @dataclass(frozen=True)
+class Lesson:
+    """A burst that the household said belongs to an appliance."""
+
+    correction_id: int
+    appliance_id: int
+    start_ms: int
+    end_ms: int
+    watts: float
+
+
+@dataclass(frozen=True)
 class HomeModel:
     method: str = ""
     appliances: tuple[Appliance, ...] = ()
@@ -67,6 +78,7 @@ class HomeModel:
     supply: Supply = Supply()
     learned_until_ms: int = 0
     taught: tuple[int, ...] = ()  # ids of the corrections that the stored results reflect
+    lessons: tuple[Lesson, ...] = ()
     memory: dict[str, Any] = field(default_factory=dict)  # the method's own, as plain JSON values
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from wattsplit.engine.accounting import ALWAYS_ON_LOOKBACK_MS, account
+from wattsplit.engine.auto.lessons import take_lessons
 from wattsplit.engine.mains import Mains
 from wattsplit.engine.methods import Method, load_method
 from wattsplit.engine.model import HomeModel
@@ -17,21 +18,25 @@ from wattsplit.recording import Recording
 from wattsplit.span import DAY_MS, HOUR_MS, MINUTE_MS, Span
 
 COARSEST_PERIOD_MS = 150_000
-_DAYS_AT_ONCE = 28
+_YOUNG_DAYS = 2
 _LATE_DATA_MS = 6 * HOUR_MS
 
 Reader = Callable[[Span], Recording]
 
 
 @dataclass(frozen=True)
-class Update:
+class Step:
+    """A piece of work to store in one go. To stop here and resume later, pass `remaining` as `changed`."""
+
     model: HomeModel
-    # Each covers whole UTC days, and replaces all that is stored for its span. They are worked out as they are read.
-    usages: Iterator[Usage]
+    usage: Usage | None  # whole UTC days: it replaces all that is stored for its span
+    remaining: Span | None
 
 
-def update(read: Reader, days: Sequence[int], changed: Span | None, model: HomeModel, settings: Settings) -> Update:
-    """Take in new data, new corrections or another method.
+def update(
+    read: Reader, days: Sequence[int], changed: Span | None, model: HomeModel, settings: Settings
+) -> Iterator[Step]:
+    """Take in new data, new corrections or another method, a few weeks at a time.
 
     `read` gives the home's merged recording in a span, and `days` lists in order every UTC day with data, counted
     from 1970. `changed` spans the data that arrived since the last update. A new home starts from `HomeModel()`.
@@ -40,30 +45,33 @@ def update(read: Reader, days: Sequence[int], changed: Span | None, model: HomeM
     method = load_method(settings)
     all_days = np.asarray(days, np.int64)
     if not len(all_days):
-        return Update(model, iter(()))
-    whole = _span_of(all_days)
+        return
     if model.method != settings.method:
-        model, changed = HomeModel(settings.method, next_id=model.next_id), whole
+        model, changed = HomeModel(settings.method, next_id=model.next_id), _span_of(all_days)
+    before, model = model, take_lessons(read, model, settings)
+    if model.lessons != before.lessons:
+        changed = _span_of(all_days)
+    stale = _days_in(all_days, changed.widened(method.CONTEXT_MS)) if changed else all_days[:0]
+    if changed is None or not len(stale):
+        yield Step(model, None, None)
+        return
 
-    stale_days = all_days[:0]
-    if changed:
-        stale_days = _days_in(all_days, changed.widened(method.CONTEXT_MS))
-        for window in _learning_windows(all_days, changed, model, method):
-            model = _learn(Mains(read(_span_of(window))), model, method, settings)
-            stale_days = np.union1d(stale_days, window)
-        # Old data that arrives late must not leave the model as the home was then.
-        if model.learned_until_ms < whole.end_ms - 3 * DAY_MS:
-            model = _learn(Mains(read(_span_of(all_days[-method.LEARNING_DAYS :]))), model, method, settings)
+    def mains_around(window: np.ndarray) -> Mains:
+        return Mains(read(_span_of(window).widened(max(method.CONTEXT_MS, ALWAYS_ON_LOOKBACK_MS))))
 
-    lessons = [correction for correction in settings.corrections if correction.teaches]
-    if tuple(lesson.id for lesson in lessons) != model.taught or model.memory.get("awaited_lessons"):
-        from wattsplit.engine.auto.lessons import take_lessons
-
-        taught = take_lessons(read, lessons, model, settings)
-        if taught.memory.get("lessons") != model.memory.get("lessons"):
-            stale_days = all_days
-        model = taught
-    return Update(model, (_usage(read, chunk, model, method, settings) for chunk in _chunks(all_days, stale_days)))
+    if not _learning_is_due(all_days, changed, model):
+        yield Step(model, _usage(mains_around(stale), _span_of(stale), model, method, settings), None)
+        return
+    windows = _windows(all_days, _days_in(all_days, changed), method.LEARNING_DAYS)
+    for window, following in zip(windows, [*windows[1:], None], strict=True):
+        mains = mains_around(window)
+        model = _learn(mains, model, method, settings)
+        span = _span_of(window if following is None else window[window < following[0]])
+        usage = _usage(mains, span, model, method, settings)
+        if following is None and window[-1] < all_days[-1]:
+            # Old data that arrives late must not leave the model as the home was then.
+            model = _learn(mains_around(all_days[-method.LEARNING_DAYS :]), model, method, settings)
+        yield Step(model, usage, None if following is None else Span(span.end_ms, changed.end_ms))
 
 
 def _span_of(days: np.ndarray) -> Span:
@@ -74,17 +82,20 @@ def _days_in(days: np.ndarray, span: Span) -> np.ndarray:
     return days[((days + 1) * DAY_MS > span.start_ms) & (days * DAY_MS < span.end_ms)]
 
 
-def _learning_windows(days: np.ndarray, changed: Span, model: HomeModel, method: Method) -> list[np.ndarray]:
-    """Learn once a day, and more often while a home is new. Every window is as long as the data allows."""
+def _learning_is_due(days: np.ndarray, changed: Span, model: HomeModel) -> bool:
+    """Once a day, more often while a home is new, and whenever older data arrives."""
     age_ms = model.learned_until_ms - int(days[0]) * DAY_MS
-    due = changed.end_ms - model.learned_until_ms >= min(DAY_MS, age_ms // 8) or (len(days) <= 3 and age_ms > 0)
-    if not due and changed.start_ms > model.learned_until_ms - _LATE_DATA_MS:
-        return []
-    new = np.searchsorted(days, _days_in(days, changed))
-    if not len(new):
-        return []
-    size = method.LEARNING_DAYS
-    ends = {min(max(end, size), len(days)) for end in (*range(new[0] + size, new[-1] + 1, size), new[-1] + 1)}
+    return (
+        len(days) <= _YOUNG_DAYS
+        or changed.end_ms - model.learned_until_ms >= min(DAY_MS, age_ms // 8)
+        or changed.start_ms < model.learned_until_ms - _LATE_DATA_MS
+    )
+
+
+def _windows(days: np.ndarray, new_days: np.ndarray, size: int) -> list[np.ndarray]:
+    """Runs of `size` days with data that cover the new ones. The last reaches back, to be as long as the others."""
+    first, last = np.searchsorted(days, new_days[[0, -1]]) if len(new_days) else (len(days) - 1,) * 2
+    ends = {min(max(end, size), len(days)) for end in (*range(first + size, last + 1, size), last + 1)}
     return [days[max(end - size, 0) : end] for end in sorted(ends)]
 
 
@@ -111,15 +122,7 @@ def _too_coarse_note(period_ms: int) -> str:
     )
 
 
-def _chunks(days: np.ndarray, stale_days: np.ndarray) -> Iterator[np.ndarray]:
-    for group in np.split(stale_days, np.flatnonzero(np.diff(np.searchsorted(days, stale_days)) > 1) + 1):
-        for first in range(0, len(group), _DAYS_AT_ONCE):
-            yield group[first : first + _DAYS_AT_ONCE]
-
-
-def _usage(read: Reader, days: np.ndarray, model: HomeModel, method: Method, settings: Settings) -> Usage:
-    span = _span_of(days)
-    mains = Mains(read(span.widened(max(method.CONTEXT_MS, ALWAYS_ON_LOOKBACK_MS))))
+def _usage(mains: Mains, span: Span, model: HomeModel, method: Method, settings: Settings) -> Usage:
     runs, pieces = np.empty(0, RUN), np.empty(0, PIECE)
     if not len(mains.minutes):
         return Usage(span, runs, pieces, Energy.join([]))

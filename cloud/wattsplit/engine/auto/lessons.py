@@ -3,5 +3,5 @@
 from dataclasses import replace
 
 
-def take_lessons(read, lessons, model, settings):
-    return replace(model, taught=tuple(lesson.id for lesson in lessons))
+def take_lessons(read, model, settings):
+    return replace(model, taught=tuple(lesson.id for lesson in settings.corrections if lesson.teaches))

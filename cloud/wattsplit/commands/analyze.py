@@ -1,0 +1,71 @@
+"""`wattsplit analyze`: a meter log in, appliances out, with no server."""
+
+import argparse
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from wattsplit.commands import Subparsers
+from wattsplit.commands._file_options import add_file_options, read_options
+from wattsplit.commands._method_options import add_method_options, method_settings
+from wattsplit.errors import InputError
+
+if TYPE_CHECKING:
+    from wattsplit.analysis import Analysis
+
+
+def register(subparsers: Subparsers) -> None:
+    parser = subparsers.add_parser("analyze", help="find the appliances in a meter log, with no server")
+    parser.add_argument("files", nargs="+", metavar="FILE", help="a log, several, a folder, or - for standard input")
+    add_file_options(parser)
+    add_method_options(parser)
+    parser.add_argument("--series", type=Path, metavar="OUT.parquet", help="write each appliance's power")
+    parser.add_argument("--report", type=Path, metavar="OUT.html", help="write a self-contained report")
+    parser.add_argument("--price", type=float, help="the price of a kWh, for costs in the report")
+    parser.add_argument("--currency", default="EUR", help="the currency of --price (default: %(default)s)")
+    parser.add_argument("--json", action="store_true", help="print the summary as JSON")
+    parser.set_defaults(run=_run)
+
+
+def _run(options: argparse.Namespace) -> None:
+    import msgspec
+
+    from wattsplit.summary_table import format_summary
+
+    for output in filter(None, (options.series, options.report)):
+        if not output.parent.is_dir():
+            raise InputError(f"cannot write {output}: there is no folder {output.parent}")
+        if any(output.exists() and Path(name).exists() and output.samefile(name) for name in options.files):
+            raise InputError(f"writing {output} would overwrite the log itself")
+    analysis, understood = _analyse(options)
+    if options.series:
+        analysis.series().write_parquet(options.series)
+    if options.report:
+        from wattsplit.report.standalone import write_report
+        from wattsplit.tariffs import Tariffs
+
+        zone = analysis.settings.timezone
+        tariffs = None if options.price is None else Tariffs.flat(options.price, options.currency, zone)
+        write_report(analysis, options.report, title=Path(options.files[0]).name, understood=understood, tariffs=tariffs)
+    print(*understood, sep="\n", file=sys.stderr if options.json else sys.stdout)
+    summary = analysis.summary()
+    print(msgspec.json.format(msgspec.json.encode(summary)).decode() if options.json else format_summary(summary))
+
+
+def _analyse(options: argparse.Namespace) -> tuple["Analysis", list[str]]:
+    from dataclasses import replace
+
+    from tqdm import tqdm
+
+    from wattsplit.analysis import Analysis
+    from wattsplit.extraction import extract_for
+    from wattsplit.files import read_log
+
+    settings = method_settings(options, options.timezone or "UTC")
+    log = read_log(options.files, read_options(options))
+    settings, understood = replace(settings, timezone=options.timezone or log.timezone or "UTC"), log.understood
+    recording = extract_for(log.series, settings)
+    del log  # the readings of a long file take far more memory than all that follows
+    layout = "Analysing {bar} {percentage:3.0f} %"
+    with tqdm(total=1.0, delay=0.5, disable=None, leave=False, bar_format=layout) as bar:
+        return Analysis(recording, settings, on_progress=lambda share: bar.update(share - bar.n)), understood
