@@ -1,0 +1,130 @@
+"""Real processes on loopback, for benchmarks and tests."""
+
+import os
+import secrets
+import shutil
+import signal
+import socket
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any, Self, TypeVar
+
+import psutil
+import psycopg
+
+T = TypeVar("T")
+ROOT = Path(__file__).resolve().parent.parent
+_PROGRAM_FOLDERS = ["/usr/sbin", *sorted(map(str, Path("/usr/lib/postgresql").glob("*/bin")), reverse=True)]
+
+
+def find_program(name: str) -> str:
+    path = shutil.which(name, path=os.pathsep.join([os.environ["PATH"], *_PROGRAM_FOLDERS]))
+    if path is None:
+        raise SystemExit(f"{name} is not installed")
+    return path
+
+
+def free_port() -> int:
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+def wait_for(condition: Callable[[], T], timeout_s: float = 120, *, pause_s: float = 0.05) -> T:
+    """The condition's first true value."""
+    deadline_s = time.monotonic() + timeout_s
+    while not (value := condition()):
+        if time.monotonic() > deadline_s:
+            raise TimeoutError(f"{condition} was still false after {timeout_s} s")
+        time.sleep(pause_s)
+    return value
+
+
+def is_listening(port: int) -> bool:
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+class Process:
+    """A program that can be killed and started again. Its output goes to `log_path`."""
+
+    stop_signal = signal.SIGTERM
+
+    def __init__(self, command: Sequence[object], log_path: Path, **popen: Any) -> None:
+        self.command, self.log_path, self._popen = [str(part) for part in command], log_path, popen
+
+    def is_ready(self) -> bool:
+        return True
+
+    def start(self) -> None:
+        with self.log_path.open("ab") as log:
+            self.process = subprocess.Popen(self.command, stdout=log, stderr=log, **self._popen)
+        wait_for(lambda: self.process.poll() is not None or self.is_ready())
+        if self.process.poll():
+            raise RuntimeError(f"{self.command[0]} did not start:\n{self.log()[-2000:]}")
+
+    def log(self) -> str:
+        return self.log_path.read_text()
+
+    def family(self) -> list[psutil.Process]:
+        parent = psutil.Process(self.process.pid)
+        return [parent, *parent.children(recursive=True)]
+
+    def cpu_s(self) -> float:
+        return sum(sum(member.cpu_times()[:4]) for member in self.family())
+
+    def kill(self) -> None:
+        self.process.kill()
+        self.process.wait()
+
+    def stop(self) -> int:
+        self.process.send_signal(self.stop_signal)
+        try:
+            return self.process.wait(60)
+        finally:
+            self.kill()
+
+    def __enter__(self) -> Self:
+        self.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.stop()
+
+
+class Postgres(Process):
+    stop_signal = signal.SIGINT
+
+    def __init__(self, *, durable: bool = True) -> None:
+        self.folder, self.port = Path(tempfile.mkdtemp(prefix="wattsplit-postgres-")), free_port()
+        user: Any = {"user": "nobody", "cwd": self.folder} if os.geteuid() == 0 else {}  # it refuses to run as root
+        if user:
+            shutil.chown(self.folder, "nobody")
+        data = self.folder / "data"
+        initdb = [find_program("initdb"), "-D", str(data), "-U", "wattsplit", "-A", "trust", "-E", "UTF8", "--no-sync"]
+        subprocess.run(initdb, check=True, capture_output=True, **user)
+        command = [find_program("postgres"), "-D", data, "-h", "127.0.0.1", "-p", self.port, "-k", ""]
+        super().__init__(command if durable else [*command, "-F"], self.folder / "log", **user)
+
+    def url(self, name: str = "postgres") -> str:
+        return f"postgresql://wattsplit@127.0.0.1:{self.port}/{name}"
+
+    def is_ready(self) -> bool:
+        try:
+            psycopg.connect(self.url()).close()
+        except psycopg.OperationalError:
+            return False
+        return True
+
+    def new_database(self) -> str:
+        name = "test_" + secrets.token_hex(4)
+        with psycopg.connect(self.url(), autocommit=True) as connection:
+            connection.execute(f"CREATE DATABASE {name} STRATEGY FILE_COPY")
+        return self.url(name)
+
+    def __exit__(self, *_: object) -> None:
+        self.stop()
+        shutil.rmtree(self.folder)

@@ -1,0 +1,1 @@
+"""The REST API. Each module that has a `router` is served."""

@@ -1,0 +1,1 @@
+"""What the running service shares: its settings, its secrets and its processes."""

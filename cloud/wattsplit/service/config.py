@@ -1,0 +1,57 @@
+"""The service's settings. Each comes from an option, or else from the variable `WATTSPLIT_<NAME>`."""
+
+import os
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import Field, ValidationError
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from wattsplit.errors import InputError
+
+Port = Annotated[int, Field(ge=0, le=65535)]
+ENV_PREFIX = "WATTSPLIT_"
+
+
+def _default_data_dir() -> Path:
+    return Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local/share") / "wattsplit"
+
+
+class Config(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix=ENV_PREFIX, env_ignore_empty=True, frozen=True)
+
+    data_dir: Path = Field(default_factory=_default_data_dir)
+    database_url: str = Field("", repr=False)  # SQLite in `data_dir` by default
+    broker_url: str = Field("", repr=False)  # a Mosquitto; the embedded broker by default
+
+    http_port: Port = 8000
+    mqtt_port: Port = 1883
+    lan: str = ""  # the address on which to listen with TLS, besides loopback
+    https_port: Port = 8443
+    mqtts_port: Port = 8883
+    http_host: str = "127.0.0.1"  # of the listener without TLS
+    public_url: str = ""  # where people reach the service; its path is the prefix behind a proxy
+    public_broker_url: str = ""  # where agents reach the broker
+    public_authority: bool = False  # whether the broker's certificate is from an authority that systems trust
+    trusted_proxies: str = "127.0.0.1"
+
+    analysis_interval_s: int = Field(3600, ge=0)  # the longest that live data waits while nobody is looking
+    retention_days: int = Field(0, ge=0)  # 0 keeps everything
+    notify_channels: dict[str, str] = Field({}, repr=False)  # by name, Apprise URLs with `{address}`
+    requests_per_minute: int = Field(6000, gt=0)  # for each token
+    messages_per_minute: int = Field(120_000, gt=0)  # for each agent
+
+    @classmethod
+    def load(cls, **options: Any) -> "Config":
+        """Options that are None, or that are not settings, are left out."""
+        try:
+            return cls(
+                **{key: value for key, value in options.items() if key in cls.model_fields and value is not None}
+            )
+        except ValidationError as error:
+            problem = error.errors()[0]
+            raise InputError(f"the setting {problem['loc'][0]} is wrong: {problem['msg']}") from None
+
+    @property
+    def database(self) -> str:
+        return self.database_url or f"sqlite:///{self.data_dir.resolve() / 'wattsplit.db'}"

@@ -1,0 +1,1 @@
+"""The database. Functions take a connection, and the caller owns the transaction."""

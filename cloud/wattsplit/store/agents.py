@@ -1,0 +1,115 @@
+"""Agents, their enrolment and their health."""
+
+import hmac
+import secrets
+from collections.abc import Collection
+from dataclasses import dataclass, fields
+from typing import Any
+
+from sqlalchemy import Connection, bindparam, delete, func, insert, select, update
+
+from wattsplit.errors import InputError
+from wattsplit.span import DAY_MS, MINUTE_MS
+from wattsplit.store.database import NotFoundError, now_ms
+from wattsplit.store.households import new_id
+from wattsplit.store.schema import agents, enrolment_codes
+from wattsplit.store.tokens import digest
+from wattsplit_shared.enrolment import SECRET_DIGITS
+
+MAX_PER_HOUSEHOLD = 20
+CODE_LIFE_MS = DAY_MS
+_SILENT_AFTER_MS = 15 * MINUTE_MS  # three health reports
+
+
+@dataclass(frozen=True)
+class Agent:
+    id: str
+    household_id: str
+    created_ms: int
+    revoked_ms: int | None
+    health: dict[str, Any]  # its latest `up/health`
+    health_ms: int | None
+    batch_ms: int | None  # when its latest batch arrived
+
+    @property
+    def seen_ms(self) -> int | None:
+        return max(self.health_ms or 0, self.batch_ms or 0) or None
+
+    @property
+    def online(self) -> bool:
+        recent = now_ms() - (self.seen_ms or 0) < _SILENT_AFTER_MS
+        return recent and self.revoked_ms is None and self.health.get("online", True)
+
+
+_SELECT = select(*(agents.c[field.name] for field in fields(Agent))).order_by(agents.c.created_ms, agents.c.id)
+_ACTIVE = agents.c.revoked_ms.is_(None)
+_OWNERS = select(agents.c["id", "household_id"]).where(agents.c.id.in_(bindparam("ids", expanding=True)), _ACTIVE)
+
+
+def password_for(key: bytes, agent_id: str) -> str:
+    """Derived, so that a new broker can be given every agent although the database holds only digests."""
+    return hmac.digest(key, agent_id.encode(), "sha256").hex()[:40]
+
+
+def create(db: Connection, household_id: str, key: bytes) -> tuple[str, str]:
+    """A new agent's id and password."""
+    active = db.scalar(select(func.count()).where(agents.c.household_id == household_id, _ACTIVE)) or 0
+    if active >= MAX_PER_HOUSEHOLD:
+        raise InputError(f"the household already has {MAX_PER_HOUSEHOLD} agents: revoke one first")
+    agent_id = new_id()
+    password = password_for(key, agent_id)
+    row = {"id": agent_id, "household_id": household_id, "digest": digest(password), "created_ms": now_ms()}
+    db.execute(insert(agents), {**row, "health": {}})
+    return agent_id, password
+
+
+def list_for(db: Connection, *household_ids: str) -> list[Agent]:
+    """Revoked ones too, the oldest first."""
+    return [Agent(*row) for row in db.execute(_SELECT.where(agents.c.household_id.in_(household_ids)))]
+
+
+def owners(db: Connection, agent_ids: Collection[str]) -> dict[str, str]:
+    """The household of each of these agents that is enrolled and not revoked."""
+    return dict(db.execute(_OWNERS, {"ids": list(agent_ids)}).tuples().all())
+
+
+def digests(db: Connection) -> dict[str, str]:
+    """The password's digest for every agent that may connect."""
+    return dict(db.execute(select(agents.c["id", "digest"]).where(_ACTIVE)).tuples().all())
+
+
+def authenticate(db: Connection, agent_id: str, password: str) -> bool:
+    stored = db.scalar(select(agents.c.digest).where(agents.c.id == agent_id, _ACTIVE)) if agent_id.isalnum() else None
+    return hmac.compare_digest(stored or "", digest(password))
+
+
+def revoke(db: Connection, household_id: str, agent_id: str) -> None:
+    """What it has sent stays."""
+    query = update(agents).where(agents.c.household_id == household_id, agents.c.id == agent_id)
+    if not agent_id.isalnum() or not db.execute(query.values(revoked_ms=now_ms())).rowcount:
+        raise NotFoundError("there is no such agent")
+
+
+def note_health(db: Connection, agent_id: str, health: dict[str, Any]) -> None:
+    """A last will has only `online`, so the other keys keep their values."""
+    own = agents.c.id == agent_id
+    before = db.scalar(select(agents.c.health).where(own)) or {}
+    db.execute(update(agents).where(own).values(health=before | health, health_ms=now_ms()))
+
+
+def issue_code(db: Connection, household_id: str, *, replaces: str | None = None) -> tuple[str, int]:
+    """The secret of an enrolment code, and when it expires. Using it revokes the agent that it `replaces`."""
+    if replaces is not None and (not replaces.isalnum() or owners(db, [replaces]).get(replaces) != household_id):
+        raise NotFoundError("there is no such agent")
+    secret, expires_ms = secrets.token_hex(SECRET_DIGITS // 2), now_ms() + CODE_LIFE_MS
+    row = {"digest": digest(secret), "household_id": household_id, "expires_ms": expires_ms, "replaces": replaces}
+    db.execute(insert(enrolment_codes), row)
+    return secret, expires_ms
+
+
+def redeem_code(db: Connection, secret: str) -> tuple[str, str | None] | None:
+    """Use a code up, and return its household and the agent that it replaces. None if it is not valid."""
+    codes = enrolment_codes
+    query = delete(codes).where(codes.c.digest == digest(secret), codes.c.expires_ms > now_ms())
+    row = db.execute(query.returning(codes.c.household_id, codes.c.replaces)).first()
+    return (row.household_id, row.replaces) if row else None

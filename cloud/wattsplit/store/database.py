@@ -1,0 +1,126 @@
+"""Opening SQLite or PostgreSQL, and their few differences."""
+
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from alembic import command
+from alembic.config import Config
+from alembic.util import CommandError
+from sqlalchemy import URL, Connection, Table, create_engine, event, make_url, text
+from sqlalchemy.dialects import postgresql, sqlite
+from sqlalchemy.exc import ArgumentError, DBAPIError
+
+from wattsplit.errors import InputError
+
+_MIGRATION_LOCK = 0x77617474
+_SQLITE_WAIT_S = 30
+_SQLITE_PRAGMAS = (
+    "journal_mode=WAL",
+    "synchronous=FULL",  # an acknowledged batch must outlive a power cut
+    "foreign_keys=ON",
+    "secure_delete=ON",
+)
+
+
+class NotFoundError(LookupError):
+    """The thing does not exist, or is not the caller's to see."""
+
+
+class Database:
+    def __init__(self, url: str) -> None:
+        self.url = _parse(url)
+        self.is_sqlite = self.url.get_backend_name() == "sqlite"
+        options: dict[str, Any] = {"hide_parameters": True, "max_overflow": 45}
+        if self.is_sqlite:
+            self.engine = create_engine(self.url, connect_args={"timeout": _SQLITE_WAIT_S}, **options)
+            event.listen(self.engine, "connect", _set_up_sqlite)
+        else:
+            try:
+                self.engine = create_engine(self.url, connect_args={"connect_timeout": 5}, **options)
+            except ImportError:
+                raise InputError("PostgreSQL needs its driver: pip install 'wattsplit[postgres]'") from None
+
+    @classmethod
+    def open(cls, url: str) -> "Database":
+        """Connect, and create or upgrade the tables."""
+        database = cls(url)
+        try:
+            with database.write() as db:
+                if not database.is_sqlite:
+                    db.execute(text(f"SELECT pg_advisory_xact_lock({_MIGRATION_LOCK})"))
+                command.upgrade(migrations(db), "heads")
+        except DBAPIError as error:
+            raise InputError(f"cannot open the database {database.url}: {first_line(error)}") from None
+        except CommandError:
+            raise InputError(f"the database {database.url} was written by a later release of wattsplit") from None
+        return database
+
+    @contextmanager
+    def read(self) -> Iterator[Connection]:
+        """One consistent view, which holds up no writer."""
+        with self.engine.connect() as db:
+            if self.is_sqlite:
+                db.exec_driver_sql("BEGIN")
+            else:
+                db.execution_options(isolation_level="REPEATABLE READ")
+            yield db
+            db.commit()  # a rollback would make psycopg forget its prepared statements
+
+    @contextmanager
+    def write(self) -> Iterator[Connection]:
+        """A transaction. On SQLite it holds up every other writer, so keep it short."""
+        with self.engine.begin() as db:
+            if self.is_sqlite:
+                db.exec_driver_sql("BEGIN IMMEDIATE")
+            yield db
+
+    def close(self) -> None:
+        self.engine.dispose()
+
+
+def upsert(db: Connection, table: Table) -> postgresql.Insert | sqlite.Insert:
+    """An INSERT that takes `on_conflict_do_update` and `on_conflict_do_nothing`."""
+    return sqlite.insert(table) if db.dialect.name == "sqlite" else postgresql.insert(table)
+
+
+def replace_rows(db: Connection, table: Table, rows: Sequence[Mapping[str, object]]) -> None:
+    """Insert whole rows, in place of any with the same primary key."""
+    if rows:
+        query = upsert(db, table)
+        values = {column.name: query.excluded[column.name] for column in table.c if not column.primary_key}
+        db.execute(query.on_conflict_do_update(index_elements=list(table.primary_key), set_=values), rows)
+
+
+def now_ms() -> int:
+    return time.time_ns() // 1_000_000
+
+
+def first_line(error: BaseException) -> str:
+    return str(getattr(error, "orig", error)).strip().partition("\n")[0]
+
+
+def migrations(db: Connection) -> Config:
+    config = Config(attributes={"connection": db})
+    config.set_main_option("script_location", str(Path(__file__).with_name("migrations")).replace("%", "%%"))
+    return config
+
+
+def _parse(url: str) -> URL:
+    try:
+        parsed = make_url(url)
+    except (ArgumentError, ValueError):
+        parsed = URL.create("unknown")
+    if parsed.get_backend_name() in ("postgres", "postgresql"):
+        return parsed.set(drivername="postgresql+psycopg")
+    if parsed.get_backend_name() != "sqlite" or not parsed.database:
+        raise InputError("a database address looks like postgresql://USER:PASSWORD@HOST/NAME or sqlite:///FILE")
+    return parsed
+
+
+def _set_up_sqlite(connection: Any, _record: object) -> None:
+    connection.isolation_level = None  # the driver's own BEGIN comes too late, and never for reads
+    for pragma in _SQLITE_PRAGMAS:
+        connection.execute(f"PRAGMA {pragma}")

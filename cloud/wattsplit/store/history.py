@@ -1,0 +1,42 @@
+"""A household's results, read from the database."""
+
+from dataclasses import replace
+
+import numpy as np
+from sqlalchemy import Connection
+
+from wattsplit.engine.usage import PIECE, RUN, Energy, clip_pieces
+from wattsplit.history import History
+from wattsplit.recording import Recording, Rows
+from wattsplit.span import Span
+from wattsplit.store import backlog, conclusions, corrections, recordings
+from wattsplit.store.blobs import unpack_energy, unpack_rows
+from wattsplit.store.households import Household
+
+
+class StoredHistory(History):
+    """It reads through `db`, so it lasts as long as that transaction."""
+
+    def __init__(self, db: Connection, household: Household) -> None:
+        self._db, self.household = db, household
+        self.pending = backlog.is_pending(db, household.id)
+        learned = conclusions.load(db, household.id)
+        self.model, self.extent, self.revision = learned.model, learned.extent, learned.revision
+        self.settings = replace(household.settings, corrections=corrections.list_for(db, household.id))
+
+    def recording(self, span: Span) -> Recording:
+        return recordings.read(self._db, self.household.id, span)
+
+    def stored_energy(self, span: Span) -> Energy:
+        return Energy.join(map(unpack_energy, self._blobs("energy", span)))
+
+    def stored_runs(self, span: Span) -> Rows:
+        runs = unpack_rows(self._blobs("runs", span), RUN)
+        first, last = np.searchsorted(runs["start_ms"], span)
+        return runs[first:last]
+
+    def stored_pieces(self, span: Span) -> Rows:
+        return clip_pieces(unpack_rows(self._blobs("pieces", span), PIECE), span)
+
+    def _blobs(self, column: str, span: Span) -> list[bytes]:
+        return conclusions.blobs(self._db, self.household.id, column, span)

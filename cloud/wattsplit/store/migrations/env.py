@@ -1,0 +1,6 @@
+from alembic import context
+
+from wattsplit.store.schema import metadata
+
+context.configure(connection=context.config.attributes["connection"], target_metadata=metadata, render_as_batch=True)
+context.run_migrations()

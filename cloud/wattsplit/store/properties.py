@@ -1,0 +1,26 @@
+"""Single values that belong to the whole installation."""
+
+import secrets
+from typing import Any
+
+from sqlalchemy import Connection, select
+
+from wattsplit.store.database import replace_rows
+from wattsplit.store.schema import properties
+
+
+def get(db: Connection, name: str) -> Any:
+    return db.scalar(select(properties.c.value).where(properties.c.name == name))
+
+
+def put(db: Connection, name: str, value: Any) -> None:
+    replace_rows(db, properties, [{"name": name, "value": value}])
+
+
+def epoch(db: Connection) -> int:
+    return get(db, "epoch")
+
+
+def start_epoch(db: Connection) -> None:
+    """Tell agents to resend what they still have. It is random, so restoring one backup twice gives two epochs."""
+    put(db, "epoch", 1 + secrets.randbits(29))

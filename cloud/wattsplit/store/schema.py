@@ -1,0 +1,221 @@
+"""The tables. Times are Unix milliseconds, and a `day` is a UTC day counted from 1970."""
+
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    Boolean,
+    Column,
+    ForeignKey,
+    Index,
+    Integer,
+    LargeBinary,
+    MetaData,
+    Table,
+    Text,
+    UniqueConstraint,
+)
+
+metadata = MetaData()
+SERIAL = BigInteger().with_variant(Integer, "sqlite")
+
+
+def household_column(*, primary_key: bool = False, nullable: bool = False) -> Column[str]:
+    """Every table with a household's data has this, so that deleting the household deletes it all."""
+    owner = ForeignKey("households.id", ondelete="CASCADE")
+    return Column("household_id", Text, owner, primary_key=primary_key, nullable=nullable, index=not primary_key)
+
+
+# The installation
+
+properties = Table(
+    "properties",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("value", JSON, nullable=False),
+)
+
+heartbeats = Table(
+    "heartbeats",
+    metadata,
+    Column("process", Text, primary_key=True),
+    Column("role", Text, nullable=False),
+    Column("beat_ms", BigInteger, nullable=False),
+)
+
+counters = Table(
+    "counters",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("value", BigInteger, nullable=False),
+)
+
+# Households, and who may reach them
+
+households = Table(
+    "households",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("name", Text, nullable=False),
+    Column("timezone", Text, nullable=False),
+    Column("method", Text, nullable=False),
+    Column("parameters", JSON, nullable=False),
+    Column("devices", JSON, nullable=False),
+    Column("operator_consent", Boolean, nullable=False),
+    Column("created_ms", BigInteger, nullable=False),
+)
+
+tokens = Table(
+    "tokens",
+    metadata,
+    Column("id", Text, primary_key=True),
+    household_column(nullable=True),
+    Column("scope", Text, nullable=False),
+    Column("digest", Text, nullable=False, unique=True),
+    Column("label", Text, nullable=False),
+    Column("issued_by", Text, nullable=False),
+    Column("created_ms", BigInteger, nullable=False),
+    Column("revoked_ms", BigInteger),
+)
+
+accesses = Table(
+    "accesses",
+    metadata,
+    Column("id", SERIAL, primary_key=True),
+    household_column(),
+    Column("t_ms", BigInteger, nullable=False),
+    Column("operator", Text, nullable=False),
+    Column("action", Text, nullable=False),
+)
+
+agents = Table(
+    "agents",
+    metadata,
+    Column("id", Text, primary_key=True),
+    household_column(),
+    Column("digest", Text, nullable=False),
+    Column("created_ms", BigInteger, nullable=False),
+    Column("revoked_ms", BigInteger),
+    Column("health", JSON, nullable=False),
+    Column("health_ms", BigInteger),
+    Column("batch_ms", BigInteger),
+)
+
+enrolment_codes = Table(
+    "enrolment_codes",
+    metadata,
+    Column("digest", Text, primary_key=True),
+    household_column(),
+    Column("expires_ms", BigInteger, nullable=False),
+    Column("replaces", Text),
+)
+
+# Facts
+
+# Batches as they arrived. A worker moves them into `source_days`.
+batches = Table(
+    "batches",
+    metadata,
+    Column("agent_id", Text, primary_key=True),
+    Column("stream", BigInteger, primary_key=True),
+    Column("sequence", BigInteger, primary_key=True),
+    household_column(),
+    Column("payload", LargeBinary, nullable=False),
+)
+
+set_aside = Table(
+    "set_aside",
+    metadata,
+    household_column(primary_key=True),
+    Column("digest", Text, primary_key=True),
+    Column("agent_id", Text, nullable=False),
+    Column("t_ms", BigInteger, nullable=False),
+    Column("reason", Text, nullable=False),
+    Column("payload", LargeBinary, nullable=False),
+)
+
+# An agent's stream, or an upload. `sequences` has the inclusive ranges that are in `source_days`.
+sources = Table(
+    "sources",
+    metadata,
+    Column("id", SERIAL, primary_key=True),
+    household_column(),
+    Column("name", Text, nullable=False),
+    Column("agent_id", Text),
+    Column("stream", BigInteger),
+    Column("extractor_version", Integer, nullable=False),
+    Column("threshold_dw", Integer, nullable=False),
+    Column("sequences", JSON, nullable=False),
+    Column("created_ms", BigInteger, nullable=False),
+    UniqueConstraint("agent_id", "stream"),
+)
+
+source_days = Table(
+    "source_days",
+    metadata,
+    household_column(primary_key=True),
+    Column("day", Integer, primary_key=True),
+    Column("source_id", BigInteger, primary_key=True),
+    Column("start_ms", BigInteger),
+    Column("end_ms", BigInteger),
+    Column("recording", LargeBinary, nullable=False),
+)
+
+corrections = Table(
+    "corrections",
+    metadata,
+    household_column(primary_key=True),
+    Column("id", Integer, primary_key=True, autoincrement=False),
+    Column("fields", JSON, nullable=False),
+    Column("created_ms", BigInteger, nullable=False),
+    Column("undone_ms", BigInteger),
+)
+
+# Work to do
+
+# A row for each household. `since_ms` is null when nothing awaits analysis, and `due_ms` when no job is wanted.
+backlog = Table(
+    "backlog",
+    metadata,
+    household_column(primary_key=True),
+    Column("requests", BigInteger, nullable=False, default=0),
+    Column("nudges", BigInteger, nullable=False, default=0),
+    Column("due_ms", BigInteger),
+    Column("since_ms", BigInteger),
+    Column("received_ms", BigInteger, nullable=False, default=0),
+    Column("ticket", Text),
+    Column("held_until_ms", BigInteger, nullable=False, default=0),
+    Column("failures", Integer, nullable=False, default=0),
+    Index("ix_backlog_due_ms", "due_ms"),
+)
+
+# Stretches of `source_days` that have not been analysed yet.
+changes = Table(
+    "changes",
+    metadata,
+    Column("id", SERIAL, primary_key=True),
+    household_column(),
+    Column("start_ms", BigInteger, nullable=False),
+    Column("end_ms", BigInteger, nullable=False),
+)
+
+# Conclusions
+
+models = Table(
+    "models",
+    metadata,
+    household_column(primary_key=True),
+    Column("model", LargeBinary, nullable=False),
+    Column("start_ms", BigInteger),
+    Column("end_ms", BigInteger),
+    Column("revision", BigInteger, nullable=False),
+)
+
+usage_days = Table(
+    "usage_days",
+    metadata,
+    household_column(primary_key=True),
+    Column("day", Integer, primary_key=True),
+    Column("energy", LargeBinary, nullable=False),
+    Column("runs", LargeBinary, nullable=False),
+    Column("pieces", LargeBinary, nullable=False),
+)

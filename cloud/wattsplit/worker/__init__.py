@@ -1,0 +1,1 @@
+"""Analysis of stored data, as jobs on a queue."""

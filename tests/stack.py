@@ -1,0 +1,77 @@
+"""Fixtures for the service: both databases, the web application, and real processes."""
+
+from dataclasses import dataclass
+
+import pytest
+from fastapi.testclient import TestClient
+
+from benchmarks.stack import Postgres
+from tests.reference import program
+from wattsplit.api.app import create_app
+from wattsplit.extraction import extract
+from wattsplit.service.config import Config
+from wattsplit.service.context import Service
+from wattsplit.store import households, recordings, tokens
+from wattsplit.worker.job import catch_up
+
+
+@dataclass(frozen=True)
+class Home:
+    id: str
+    token: str
+
+    @property
+    def headers(self):
+        return bearer(self.token)
+
+    @property
+    def url(self):
+        return f"/api/v1/households/{self.id}"
+
+
+def bearer(token):
+    return {"Authorization": f"Bearer {token}"}
+
+
+def add_home(service, readings=None, *, name="Home", timezone="UTC"):
+    """A household. With a list of `Readings`, it has them uploaded and analysed."""
+    with service.database.write() as db:
+        household = households.create(db, name, timezone)
+        _, token = tokens.issue(db, household.id, issued_by="test")
+        if readings:
+            recordings.add_upload(db, household.id, extract(readings))
+    catch_up(service.database)
+    return Home(household.id, token)
+
+
+def add_token(service, household_id, scope):
+    """`add_token(service, None, "operator")` or `add_token(service, home.id, "read")`."""
+    with service.database.write() as db:
+        return tokens.issue(db, household_id, scope, issued_by="test")[1]
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    program("initdb")
+    with Postgres(durable=False) as server:
+        yield server
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def database_url(request):
+    """Empty for the default, SQLite."""
+    return request.getfixturevalue("postgres").new_database() if request.param == "postgresql" else ""
+
+
+@pytest.fixture
+def service(database_url, tmp_path):
+    """Without broker, ingest or worker. `catch_up(service.database)` does the worker's part."""
+    opened = Service.open(Config(data_dir=tmp_path / "data", database_url=database_url))
+    yield opened
+    opened.close()
+
+
+@pytest.fixture
+def client(service):
+    with TestClient(create_app(service)) as opened:
+        yield opened
