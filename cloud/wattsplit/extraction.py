@@ -1,36 +1,120 @@
 """The agent's extraction, compiled and run over whole arrays."""
 
+import inspect
 from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 
 import numba
 import numpy as np
 from numba.extending import register_jitable
 
+from wattsplit.engine.settings import Settings
+from wattsplit.errors import InputError
 from wattsplit.readings import Readings
 from wattsplit.recording import Recording, Rows, Track, as_rows
 from wattsplit.span import MINUTE_MS
-from wattsplit_shared import slow_trace, transitions
-from wattsplit_shared.channel import longest_silence_ms
-from wattsplit_shared.tables import COLUMNS, MINUTES, SAMPLES
+from wattsplit_shared import slow_trace, spectral, spectral_eigen, transitions
+from wattsplit_shared.channel import WHOLE, longest_silence_ms
+from wattsplit_shared.tables import COLUMNS, EIGEN_DELTAS, MEAN_DELTAS, MINUTES, SAMPLES
 
 _CHUNK_READINGS = 1 << 18
+_SPECTRAL_METHODS = ("sc-m", "sc-ev")
+_AGENT_SPECTRAL_PARAMETERS = {
+    "window": spectral.WINDOW,
+    "clusters": spectral.CLUSTERS,
+    "sigma": spectral.KERNEL_WIDTH_DW / 10,
+    "k": round(spectral.SUM_THRESHOLD / spectral_eigen.VECTOR_ONE, 6),
+}
 
-register_jitable(slow_trace.close_minute)
+for _module in (slow_trace, spectral, spectral_eigen):
+    for _, _helper in inspect.getmembers(_module, inspect.isfunction):
+        if _helper.__module__ == _module.__name__:
+            register_jitable(_helper)
 _extract_transitions = numba.njit(cache=True, nogil=True)(transitions.extract_transitions)
 _extract_minutes = numba.njit(cache=True, nogil=True)(slow_trace.extract_minutes)
+_extract_deltas = numba.njit(cache=True, nogil=True)(spectral.extract_deltas)
+
+Progress = Callable[[int], object]  # told of each further number of readings done
 
 
-def extract(series: Iterable[Readings], *, on_progress: Callable[[int], object] = lambda readings: None) -> Recording:
-    """What an agent would have sent for these readings."""
-    return Recording.merge(Recording({one.channel.label: _extract_track(one, on_progress)}) for one in series)
+@dataclass(frozen=True)
+class Tuning:
+    """What extraction keeps. The defaults are the agent's."""
+
+    threshold_dw: int = transitions.THRESHOLD_DW
+    least_margin: int = 0
+    window: int = spectral.WINDOW
+    clusters: int = spectral.CLUSTERS
+    kernel_width_dw: int = spectral.KERNEL_WIDTH_DW
+    sum_threshold: int = spectral.SUM_THRESHOLD
 
 
-def _extract_track(readings: Readings, on_progress: Callable[[int], object]) -> Track:
+AS_AGENT = Tuning()
+
+
+def extract(
+    series: Iterable[Readings],
+    *,
+    deltas: bool = True,
+    tuning: Tuning = AS_AGENT,
+    on_progress: Progress = lambda readings: None,
+) -> Recording:
+    """What an agent would have sent for these readings. Only SC-M and SC-EV need the `deltas`."""
+    return Recording.merge(
+        Recording({one.channel.label: _extract_track(one, deltas, tuning, on_progress)}) for one in series
+    )
+
+
+def extract_for(
+    series: Iterable[Readings], settings: Settings, *, on_progress: Progress = lambda readings: None
+) -> Recording:
+    """Just what the settings' method needs, with those of its parameters that act at extraction."""
+    given = settings.parameters
+    if settings.method in _SPECTRAL_METHODS:
+        chosen = _AGENT_SPECTRAL_PARAMETERS | given
+        tuning = Tuning(
+            window=int(chosen["window"]),
+            clusters=int(chosen["clusters"]),
+            kernel_width_dw=round(10 * chosen["sigma"]),
+            sum_threshold=int(spectral_eigen.VECTOR_ONE * chosen["k"]),
+        )
+        return extract(series, tuning=tuning, on_progress=on_progress)
+    tuning = Tuning(
+        threshold_dw=int(min(10 * given.get("t", np.inf), transitions.THRESHOLD_DW)),
+        least_margin=int(max(given.get("t0", 0), given.get("t1", 0))),
+    )
+    return extract(series, deltas=False, tuning=tuning, on_progress=on_progress)
+
+
+def check_streamable(settings: Settings) -> None:
+    """Raise InputError for a parameter that needs the raw readings, which agents do not send."""
+    for name, value in settings.parameters.items():
+        if value != _AGENT_SPECTRAL_PARAMETERS.get(name, value):
+            limit = f"agents compute the deltas with {name} = {_AGENT_SPECTRAL_PARAMETERS[name]:g}"
+        elif name == "t" and 10 * value < transitions.THRESHOLD_DW:
+            limit = f"agents send only changes of {transitions.THRESHOLD_DW / 10:g} W or more"
+        elif name in ("t0", "t1") and value > transitions.margin_for(0):
+            limit = f"agents send at most {transitions.margin_for(0)} readings on each side of a change"
+        else:
+            continue
+        raise InputError(f"{name} = {value:g} needs the raw readings, and {limit}: use it with `wattsplit analyze`")
+
+
+def _extract_track(readings: Readings, deltas: bool, tuning: Tuning, on_progress: Progress) -> Track:
     period_ms = readings.channel.period_ms
-    silence_ms, margin = longest_silence_ms(period_ms), transitions.margin_for(period_ms)
+    silence_ms, margin = longest_silence_ms(period_ms), max(transitions.margin_for(period_ms), tuning.least_margin)
     transition_state = np.zeros(transitions.STATE_SIZE, np.int64)
     minute_state = np.zeros(slow_trace.STATE_SIZE, np.int64)
-    parts: dict[int, list[Rows]] = {SAMPLES: [], MINUTES: []}
+    window_state = np.zeros(spectral.state_size(tuning.window), np.int64)
+    kernel = np.array(spectral.kernel_weights(tuning.kernel_width_dw), np.int64)
+    parts: dict[int, list[Rows]] = {}
+
+    def room_for(table: int, rows: int) -> np.ndarray:
+        return np.empty(rows * len(COLUMNS[table]), np.int64)
+
+    def keep(table: int, out: np.ndarray, rows: int) -> None:
+        parts.setdefault(table, []).append(as_rows(table, out)[:rows].copy())
+
     for first in range(0, len(readings.t_ms), _CHUNK_READINGS):
         chunk = slice(first, first + _CHUNK_READINGS)
         t_ms = np.array(readings.t_ms[chunk], np.int64)
@@ -38,19 +122,35 @@ def _extract_track(readings: Readings, on_progress: Callable[[int], object]) -> 
         reactive_dvar = np.zeros_like(t_ms) if readings.reactive_var is None else _deci(readings.reactive_var[chunk])
         final = chunk.stop >= len(readings.t_ms)
 
-        out = np.empty((len(t_ms) + margin) * len(COLUMNS[SAMPLES]), np.int64)
+        out = room_for(SAMPLES, len(t_ms) + margin)
         rows = _extract_transitions(
-            t_ms, power_dw, reactive_dvar, silence_ms, transitions.THRESHOLD_DW, margin, transition_state, out
+            t_ms, power_dw, reactive_dvar, silence_ms, tuning.threshold_dw, margin, transition_state, out
         )
-        parts[SAMPLES].append(as_rows(SAMPLES, out)[:rows].copy())
+        keep(SAMPLES, out, rows)
 
         per_reading = slow_trace.rows_per_reading(silence_ms)
-        room = min(len(t_ms) * per_reading, (t_ms[-1] - t_ms[0]) // MINUTE_MS) + 2 * per_reading
-        out = np.empty(room * len(COLUMNS[MINUTES]), np.int64)
+        out = room_for(MINUTES, min(len(t_ms) * per_reading, (t_ms[-1] - t_ms[0]) // MINUTE_MS) + 2 * per_reading)
         rows = _extract_minutes(t_ms, power_dw, reactive_dvar, period_ms, silence_ms, final, minute_state, out)
-        parts[MINUTES].append(as_rows(MINUTES, out)[:rows].copy())
+        keep(MINUTES, out, rows)
+
+        if deltas and readings.channel.phase == WHOLE:
+            out, eigen_out = (room_for(table, len(t_ms) + tuning.window) for table in (MEAN_DELTAS, EIGEN_DELTAS))
+            rows, eigen_rows = _extract_deltas(
+                t_ms,
+                power_dw,
+                silence_ms,
+                final,
+                kernel,
+                tuning.clusters,
+                tuning.sum_threshold,
+                window_state,
+                out,
+                eigen_out,
+            )
+            keep(MEAN_DELTAS, out, rows)
+            keep(EIGEN_DELTAS, eigen_out, eigen_rows)
         on_progress(len(t_ms))
-    return Track(readings.channel, {table: np.concatenate(rows) for table, rows in parts.items() if rows})
+    return Track(readings.channel, {table: np.concatenate(rows) for table, rows in parts.items()})
 
 
 def _deci(values: np.ndarray) -> np.ndarray:

@@ -2,9 +2,18 @@
 
 from array import array
 
-from wattsplit_shared import slow_trace, transitions
-from wattsplit_shared.channel import Channel, longest_silence_ms
-from wattsplit_shared.tables import COLUMNS, COUNTERS, MAX_POWER_W, MINUTE_MS, MINUTES, SAMPLES
+from wattsplit_shared import slow_trace, spectral, transitions
+from wattsplit_shared.channel import WHOLE, Channel, longest_silence_ms
+from wattsplit_shared.tables import (
+    COLUMNS,
+    COUNTERS,
+    EIGEN_DELTAS,
+    MAX_POWER_W,
+    MEAN_DELTAS,
+    MINUTE_MS,
+    MINUTES,
+    SAMPLES,
+)
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -13,6 +22,7 @@ if TYPE_CHECKING:
 VERSION = 1
 _PERIOD_WINDOW = 9
 _MAX_LEARNED_PERIOD_MS = 900_000
+_KERNEL = spectral.kernel_weights(spectral.KERNEL_WIDTH_DW)
 
 
 def _zeros(count: int) -> "Ints":
@@ -30,6 +40,8 @@ class Extractor:
         self._t_ms, self._power_dw, self._reactive_dvar = _zeros(1), _zeros(1), _zeros(1)
         self._transition_state = _zeros(transitions.STATE_SIZE)
         self._minute_state = _zeros(slow_trace.STATE_SIZE)
+        self._window_state = _zeros(spectral.state_size(spectral.WINDOW))
+        self._eigen_out = _zeros(len(COLUMNS[EIGEN_DELTAS]) * spectral.WINDOW)
         self._counters: "tuple[int, int, int] | None" = None
         self._counted_ms = 0
         self._tables: "dict[int, Ints]" = {}
@@ -54,7 +66,7 @@ class Extractor:
             self._keep_counters()
 
     def finish(self) -> None:
-        """Close the open minute. Call it once, when no reading will follow."""
+        """Close the open minute and window. Call it once, when no reading will follow."""
         self._extract(_zeros(0), True)
         self._keep_counters()
 
@@ -84,6 +96,21 @@ class Extractor:
             t_ms, power_dw, reactive_dvar, self.channel.period_ms, silence_ms, final, self._minute_state, out
         )
         self._keep(MINUTES, out, rows)
+        if self.channel.phase == WHOLE:
+            rows, eigen_rows = spectral.extract_deltas(
+                t_ms,
+                power_dw,
+                silence_ms,
+                final,
+                _KERNEL,
+                spectral.CLUSTERS,
+                spectral.SUM_THRESHOLD,
+                self._window_state,
+                out,
+                self._eigen_out,
+            )
+            self._keep(MEAN_DELTAS, out, rows)
+            self._keep(EIGEN_DELTAS, self._eigen_out, eigen_rows)
 
     def _keep(self, table: int, values: "Ints", rows: int) -> None:
         if rows:
@@ -108,4 +135,5 @@ class Extractor:
         self.channel.period_ms = period_ms
         self._silence_ms = longest_silence_ms(period_ms)
         self._margin = transitions.margin_for(period_ms)
-        self._out = _zeros(len(COLUMNS[MINUTES]) * slow_trace.rows_per_reading(self._silence_ms))
+        minute_room = len(COLUMNS[MINUTES]) * slow_trace.rows_per_reading(self._silence_ms)
+        self._out = _zeros(max(minute_room, len(self._eigen_out)))
