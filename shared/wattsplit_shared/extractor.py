@@ -57,7 +57,19 @@ class Extractor:
         if self._learn_period and last_ms:
             self._note_spacing(t_ms - last_ms)
         self._t_ms[0], self._power_dw[0], self._reactive_dvar[0] = t_ms, round(power_w * 10), round(reactive_var * 10)
-        self._extract(self._t_ms, False)
+        self._extract(self._t_ms, self._power_dw, self._reactive_dvar, False, self._out, self._eigen_out)
+
+    def add_many(self, t_ms: "list[int]", power_w: "list[float]") -> None:
+        """Take a block of readings whose times increase, faster than one at a time. The period is not learned."""
+        for watts in power_w:
+            if not abs(watts) <= MAX_POWER_W:
+                raise ValueError(f"{watts} W is not a possible reading")
+        if not t_ms or t_ms[-1] <= self._t_ms[0]:
+            return
+        self._t_ms[0], count = t_ms[-1], len(t_ms)
+        minutes = min((t_ms[-1] - t_ms[0]) // MINUTE_MS, count * slow_trace.rows_per_reading(self._silence_ms))
+        room = 2 * len(self._out) + max(len(COLUMNS[SAMPLES]) * count, len(COLUMNS[MINUTES]) * minutes)
+        self._extract(t_ms, [round(watts * 10) for watts in power_w], [0] * count, False, _zeros(room), _zeros(room))
 
     def add_counters(self, t_ms: int, import_wh: int, export_wh: int = 0) -> None:
         """Take the meter's own registers. One row a minute is kept, and the last one."""
@@ -67,7 +79,7 @@ class Extractor:
 
     def finish(self) -> None:
         """Close the open minute and window. Call it once, when no reading will follow."""
-        self._extract(_zeros(0), True)
+        self._extract([], [], [], True, self._out, self._eigen_out)
         self._keep_counters()
 
     def size(self) -> int:
@@ -79,8 +91,10 @@ class Extractor:
         tables, self._tables = self._tables, {}
         return tables
 
-    def _extract(self, t_ms: "Ints", final: bool) -> None:
-        power_dw, reactive_dvar, silence_ms, out = self._power_dw, self._reactive_dvar, self._silence_ms, self._out
+    def _extract(
+        self, t_ms: "Ints", power_dw: "Ints", reactive_dvar: "Ints", final: bool, out: "Ints", eigen_out: "Ints"
+    ) -> None:
+        silence_ms = self._silence_ms
         rows = transitions.extract_transitions(
             t_ms,
             power_dw,
@@ -107,10 +121,10 @@ class Extractor:
                 spectral.SUM_THRESHOLD,
                 self._window_state,
                 out,
-                self._eigen_out,
+                eigen_out,
             )
             self._keep(MEAN_DELTAS, out, rows)
-            self._keep(EIGEN_DELTAS, self._eigen_out, eigen_rows)
+            self._keep(EIGEN_DELTAS, eigen_out, eigen_rows)
 
     def _keep(self, table: int, values: "Ints", rows: int) -> None:
         if rows:

@@ -55,6 +55,7 @@ class Batch:
         self.channels = channels
         self.extractor_version = extractor_version
         self.threshold_dw = threshold_dw
+        self.skipped = False  # whether `decode` passed over something that a later version added
 
     def span_ms(self) -> "tuple[int, int] | None":
         """From the first row to just past the last, or None when there are no rows."""
@@ -179,6 +180,10 @@ def _decode_body(reader: _Reader) -> Batch:
             if not batch.channels or tag in batch.channels[-1][1]:
                 raise ValueError(f"table {tag} has no channel of its own")
             batch.channels[-1][1][tag] = _decode_table(section, tag)
+        else:
+            batch.skipped = True
+        if section.at != len(section.data):
+            batch.skipped = True
     if reader.at != len(reader.data):
         raise ValueError("bytes follow the last section")
     return batch
