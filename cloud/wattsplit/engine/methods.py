@@ -30,7 +30,10 @@ class Method(Protocol):
         """Bring `appliances`, `memory`, `next_id` and `notes` up to date. Successive calls may overlap in time."""
 
     def assign(self, mains: Mains, model: HomeModel, settings: Settings) -> tuple[Rows, Rows]:
-        """The runs (RUN, `kwh` left at zero) and the power (PIECE) of the model's appliances."""
+        """The runs (RUN, `kwh` left at zero) and the power (PIECE) of the model's appliances.
+
+        A run of no listed appliance may be given an id below 1, of its own. It counts only if a correction claims it.
+        """
 
 
 def load_method(settings: Settings) -> Method:

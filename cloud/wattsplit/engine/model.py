@@ -58,13 +58,16 @@ class Supply:
 
 @dataclass(frozen=True)
 class Lesson:
-    """A burst that the household said belongs to an appliance."""
+    """A run that the household said belongs to an appliance. With 0 W, no such run was found."""
 
     correction_id: int
     appliance_id: int
     start_ms: int
     end_ms: int
     watts: float
+    source_id: int | None = None  # where the method had put it
+    splits: bool = False  # the source keeps its usual runs, however like this one they are
+    identifies_id: int | None = None  # nothing moves: the household has named this appliance, by one of its runs
 
 
 @dataclass(frozen=True)

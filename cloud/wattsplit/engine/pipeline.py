@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from wattsplit.engine.accounting import ALWAYS_ON_LOOKBACK_MS, account
-from wattsplit.engine.auto.lessons import take_lessons
+from wattsplit.engine.lessons import apply_lessons, take_lessons
 from wattsplit.engine.mains import Mains
 from wattsplit.engine.methods import Method, load_method
 from wattsplit.engine.model import HomeModel
@@ -14,7 +14,7 @@ from wattsplit.engine.settings import Settings
 from wattsplit.engine.submeters import list_submeters, submeter_loads
 from wattsplit.engine.supply import assess_supply, supply_notes
 from wattsplit.engine.usage import PIECE, RUN, Energy, Usage
-from wattsplit.recording import Recording
+from wattsplit.recording import Recording, Rows
 from wattsplit.span import DAY_MS, HOUR_MS, MINUTE_MS, Span
 
 COARSEST_PERIOD_MS = 150_000
@@ -48,7 +48,15 @@ def update(
         return
     if model.method != settings.method:
         model, changed = HomeModel(settings.method, next_id=model.next_id), _span_of(all_days)
-    before, model = model, take_lessons(read, model, settings)
+
+    def mains_around(span: Span) -> Mains:
+        return Mains(read(span.widened(max(method.CONTEXT_MS, ALWAYS_ON_LOOKBACK_MS))))
+
+    def find_runs(span: Span) -> tuple[Rows, int]:
+        runs, _ = _assign(mains_around(span.rounded_out(DAY_MS)), model, method, settings)
+        return runs[(runs["start_ms"] >= span.start_ms) & (runs["start_ms"] < span.end_ms)], int(all_days[-1]) * DAY_MS
+
+    before, model = model, take_lessons(find_runs, model, settings)
     if model.lessons != before.lessons:
         changed = _span_of(all_days)
     stale = _days_in(all_days, changed.widened(method.CONTEXT_MS)) if changed else all_days[:0]
@@ -56,21 +64,18 @@ def update(
         yield Step(model, None, None)
         return
 
-    def mains_around(window: np.ndarray) -> Mains:
-        return Mains(read(_span_of(window).widened(max(method.CONTEXT_MS, ALWAYS_ON_LOOKBACK_MS))))
-
     if not _learning_is_due(all_days, changed, model):
-        yield Step(model, _usage(mains_around(stale), _span_of(stale), model, method, settings), None)
+        yield Step(model, _usage(mains_around(_span_of(stale)), _span_of(stale), model, method, settings), None)
         return
     windows = _windows(all_days, _days_in(all_days, changed), method.LEARNING_DAYS)
     for window, following in zip(windows, [*windows[1:], None], strict=True):
-        mains = mains_around(window)
+        mains = mains_around(_span_of(window))
         model = _learn(mains, model, method, settings)
         span = _span_of(window if following is None else window[window < following[0]])
         usage = _usage(mains, span, model, method, settings)
         if following is None and window[-1] < all_days[-1]:
             # Old data that arrives late must not leave the model as the home was then.
-            model = _learn(mains_around(all_days[-method.LEARNING_DAYS :]), model, method, settings)
+            model = _learn(mains_around(_span_of(all_days[-method.LEARNING_DAYS :])), model, method, settings)
         yield Step(model, usage, None if following is None else Span(span.end_ms, changed.end_ms))
 
 
@@ -122,11 +127,15 @@ def _too_coarse_note(period_ms: int) -> str:
     )
 
 
+def _assign(mains: Mains, model: HomeModel, method: Method, settings: Settings) -> tuple[Rows, Rows]:
+    if not len(mains.minutes) or mains.period_ms > COARSEST_PERIOD_MS:
+        return np.empty(0, RUN), np.empty(0, PIECE)
+    return method.assign(mains, model, settings)
+
+
 def _usage(mains: Mains, span: Span, model: HomeModel, method: Method, settings: Settings) -> Usage:
-    runs, pieces = np.empty(0, RUN), np.empty(0, PIECE)
+    runs, pieces = apply_lessons(*_assign(mains, model, method, settings), model.lessons)
     if not len(mains.minutes):
         return Usage(span, runs, pieces, Energy.join([]))
-    if mains.period_ms <= COARSEST_PERIOD_MS:
-        runs, pieces = method.assign(mains, model, settings)
     metered_runs, metered_pieces = submeter_loads(mains, model)
     return account(mains, np.append(runs, metered_runs), np.append(pieces, metered_pieces), model.supply, span)

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
-from wattsplit.engine.model import TYPE_NAMES, UNKNOWN, Appliance, HomeModel, State, unknown_name
+from wattsplit.engine.model import TYPE_NAMES, UNKNOWN, Appliance, HomeModel, Lesson, State, unknown_name
 from wattsplit.engine.settings import Correction
 
 _SAID_BY_HOUSEHOLD = "You said what it is."
@@ -26,11 +26,17 @@ def make_roster(model: HomeModel, corrections: Iterable[Correction] = ()) -> Ros
     roster = Roster({appliance.id: appliance for appliance in model.appliances}, dict(model.merged_into))
     appliances = roster.appliances
     own_names: dict[int, str] = {}
+    lessons = {lesson.correction_id: lesson for lesson in model.lessons}
     for correction in corrections:
         subject_id, target_id = roster.shown_as(correction.appliance_id), roster.shown_as(correction.target_id)
         if correction.teaches and correction.target_id is None:
-            subject_id = correction.destination_id
-            appliances.setdefault(subject_id, _created(correction))
+            lesson = lessons.get(correction.id)
+            subject_id = roster.shown_as(lesson.identifies_id) if lesson else None
+            if subject_id is None:
+                subject_id = correction.destination_id
+                appliances[subject_id] = _created(subject_id, lesson)
+            else:
+                roster.merged_into[correction.destination_id] = subject_id
         elif subject_id is None or correction.teaches:
             continue
         if correction.kind == "dismiss":
@@ -57,14 +63,11 @@ def make_roster(model: HomeModel, corrections: Iterable[Correction] = ()) -> Ros
     return roster
 
 
-def _created(correction: Correction) -> Appliance:
-    if not correction.watts:
-        return Appliance(correction.destination_id, "New appliance", reason="You pointed it out.")
-    duration_s = ((correction.end_ms or 0) - (correction.start_ms or 0)) / 1000
-    states = (State(correction.watts, duration_s, 1.0),)
-    return Appliance(
-        correction.destination_id, unknown_name(correction.watts), reason="You split it off.", states=states
-    )
+def _created(appliance_id: int, lesson: Lesson | None) -> Appliance:
+    if lesson is None or not lesson.watts:
+        return Appliance(appliance_id, "New appliance", reason="You pointed it out. No run of it has been found yet.")
+    states = (State(lesson.watts, (lesson.end_ms - lesson.start_ms) / 1000, 1.0),)
+    return Appliance(appliance_id, unknown_name(lesson.watts), reason="You pointed out one of its runs.", states=states)
 
 
 def _with_type(appliance: Appliance, kind: str) -> Appliance:

@@ -1,0 +1,98 @@
+"""Bursts: one load going on and off once. A run of a thermostat or a programme has many."""
+
+from dataclasses import dataclass, fields
+from functools import cached_property
+
+import numba
+import numpy as np
+
+from wattsplit.engine.auto.candidates import Candidates
+from wattsplit.engine.auto.network import Matrix
+from wattsplit.engine.auto.trace import Trace
+from wattsplit.engine.steps import Floats, Times
+
+_SHARED_RATIO = 1.45  # beyond this, the larger edge also holds another load's switch
+_SETTLE_S = 75.0
+
+
+@dataclass(frozen=True)
+class Bursts:
+    """Points are indices into the trace. `shape_w` is the power at each of `shape_points`, with straight lines between."""
+
+    shape_points: Times  # three of the rise, the first at full power, the settled one, the last at full power, ...
+    shape_w: Floats
+    start_s: Floats
+    end_s: Floats
+    rise_w: Floats
+    fall_w: Floats
+    watts: Floats  # the steady power
+    probability: Floats  # that the two edges belong together
+    features: Matrix
+
+    def __len__(self) -> int:
+        return len(self.watts)
+
+    def __getitem__(self, which: np.ndarray) -> "Bursts":
+        return Bursts(*(getattr(self, field.name)[which] for field in fields(self)))
+
+    @classmethod
+    def join(cls, parts: list["Bursts"]) -> "Bursts":
+        """In order of their start."""
+        whole = cls(*(np.concatenate([getattr(part, field.name) for part in parts]) for field in fields(cls)))
+        return whole[np.argsort(whole.start_s, kind="stable")]
+
+    @classmethod
+    def from_pairs(cls, trace: Trace, pairs: Candidates, probability: Floats) -> "Bursts":
+        rises, falls, watts = pairs.rises, pairs.falls, trace.watts
+        smaller_w = np.minimum(rises.size_w, falls.size_w)
+        rise_w, fall_w = (np.where(e.size_w > _SHARED_RATIO * smaller_w, smaller_w, e.size_w) for e in (rises, falls))
+        rising = np.minimum(rises.before[:, None] + np.arange(1, 5), rises.after[:, None])
+        falling = np.minimum(falls.before[:, None] + np.arange(4), falls.after[:, None] - 1)
+        settled = np.minimum(np.searchsorted(trace.t_s, trace.t_s[rises.after] + _SETTLE_S), falls.before)
+        rising_w = (watts[rising] - watts[rises.before, None]) * (rise_w / rises.size_w)[:, None]
+        falling_w = (watts[falling] - watts[falls.after, None]) * (fall_w / falls.size_w)[:, None]
+        settled_w = np.clip(
+            rise_w + watts[settled] - watts[rises.after], np.minimum(rise_w, fall_w), np.maximum(rise_w, fall_w)
+        )
+        steady_w = np.where(settled < falls.before, (settled_w + fall_w) / 2, (rise_w + fall_w) / 2)
+        # A reading that is the mean of its period shows, by its height, how far into it the switch came.
+        seconds = trace.seconds
+        late_s = (np.clip(1 - rising_w / rise_w[:, None], 0, 1) * seconds[rising]).sum(axis=1)
+        partial = np.diff(falling, prepend=falling[:, :1]) > 0
+        extra_s = (np.clip(falling_w / fall_w[:, None], 0, 1) * seconds[falling] * partial).sum(axis=1)
+        return cls(
+            np.column_stack([rising, settled, falling]),
+            np.column_stack([rising_w, settled_w, falling_w]),
+            trace.t_s[rises.before + 1] + late_s,
+            trace.t_s[falls.before + 1] + extra_s,
+            rise_w,
+            fall_w,
+            steady_w,
+            probability,
+            pairs.features,
+        )
+
+    @cached_property
+    def duration_s(self) -> Floats:
+        return np.maximum(self.end_s - self.start_s, 1.0)
+
+    @cached_property
+    def joules(self) -> Floats:
+        return self.watts * self.duration_s
+
+    def power_w(self, trace: Trace) -> Floats:
+        """Their sum at every point of the trace."""
+        return _draw(trace.t_s, self.shape_points, self.shape_w)
+
+
+@numba.njit(cache=True, nogil=True)
+def _draw(t_s: Floats, points: Times, shape_w: Floats) -> Floats:
+    watts = np.zeros(len(t_s))
+    for burst in range(len(points)):
+        watts[points[burst, 0]] += shape_w[burst, 0]
+        for knot in range(1, points.shape[1]):
+            first, last = points[burst, knot - 1], points[burst, knot]
+            for point in range(first + 1, last + 1):
+                along = (t_s[point] - t_s[first]) / (t_s[last] - t_s[first])
+                watts[point] += shape_w[burst, knot - 1] * (1 - along) + shape_w[burst, knot] * along
+    return watts

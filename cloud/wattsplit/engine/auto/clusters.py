@@ -1,0 +1,59 @@
+"""Clusters of bursts: the basins of a similarity graph, each kept as a Gaussian."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from wattsplit.engine.steps import Floats, Times
+
+_MOST_NODES = 700
+_LONGEST_LINK = 2.2
+_LEAST_SPREAD = 0.6
+
+
+@dataclass(frozen=True)
+class Cluster:
+    centre: tuple[float, ...]
+    spread: tuple[float, ...]
+    share: float  # of the bursts that it was found among
+
+
+def find_clusters(signatures: Floats, weights: Floats) -> list[Cluster]:
+    """Each node links to its nearest neighbour of higher degree, and each tree of short links is a cluster.
+
+    Unlike connected components, these trees do not chain two appliances together through the bursts between them.
+    """
+    # Thin the commonest bursts first, evenly in time, so that rare large ones all stay.
+    chance = np.minimum(weights * _MOST_NODES / weights.sum(), 1.0) if len(weights) > _MOST_NODES else 0 * weights + 1
+    kept = np.diff(np.floor(np.cumsum(chance) + 0.5), prepend=0) > 0
+    nodes, counts = signatures[kept], 1 / chance[kept]
+    squared = _squared_distances(nodes, nodes, np.ones_like(nodes))
+    degree = np.exp(-0.5 * np.minimum(squared, 60)) @ counts + 1e-9 * np.arange(len(nodes))
+    squared[degree[:, None] >= degree] = np.inf
+    roots = np.where(squared.min(axis=1) < _LONGEST_LINK**2, squared.argmin(axis=1), np.arange(len(nodes)))
+    for _ in range(len(nodes).bit_length()):
+        roots = roots[roots]
+    clusters = []
+    for root in np.unique(roots):
+        members, weight = nodes[roots == root], counts[roots == root]
+        centre = weight @ members / weight.sum()
+        spread = np.sqrt(weight @ (members - centre) ** 2 / weight.sum() + _LEAST_SPREAD**2)
+        share = float(weight.sum() / counts.sum())
+        clusters.append(Cluster(tuple(centre.round(2).tolist()), tuple(spread.round(2).tolist()), round(share, 5)))
+    return clusters
+
+
+def likeliest(signatures: Floats, clusters: Sequence[Cluster]) -> tuple[Times, Floats]:
+    """Each signature's likeliest cluster, and how many standard deviations it lies from that one's centre."""
+    centres, spreads = np.array([one.centre for one in clusters]), np.array([one.spread for one in clusters])
+    squared = _squared_distances(signatures, centres, spreads)
+    log_prior = np.log([one.share + 1e-5 for one in clusters]) - np.log(spreads).sum(axis=1)
+    best = (log_prior - 0.5 * squared).argmax(axis=1)
+    return best, np.sqrt(squared[np.arange(len(best)), best])
+
+
+def _squared_distances(points: Floats, centres: Floats, spreads: Floats) -> Floats:
+    precision = spreads**-2
+    squared = points**2 @ precision.T - 2 * points @ (centres * precision).T + (centres**2 * precision).sum(axis=1)
+    return np.maximum(squared, 0)

@@ -1,0 +1,77 @@
+"""Everything that can be told from a stretch of mains without knowing the home."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from wattsplit.engine.auto.bursts import Bursts
+from wattsplit.engine.auto.electrical import Electrical
+from wattsplit.engine.auto.graph import size_coordinate
+from wattsplit.engine.auto.network import Matrix, load_networks
+from wattsplit.engine.auto.pairing import find_bursts
+from wattsplit.engine.auto.recognition import CLASSES, SPURIOUS, recognise, voltage_hint
+from wattsplit.engine.auto.trace import Trace
+from wattsplit.engine.mains import Mains
+from wattsplit.engine.model import UNKNOWN, Supply
+from wattsplit.engine.steps import Floats, Times
+
+# Types that are easily taken for each other. A burst that is surely one of them goes to the likelier.
+_FAMILIES = (("washing_machine", "tumble_dryer"), ("heat_pump", "space_heater"))
+_LEAST_PROBABILITY = 0.42
+_MOST_SPURIOUS = 0.6
+
+
+@dataclass(frozen=True)
+class Detection:
+    trace: Trace
+    bursts: Bursts
+    probabilities: Matrix  # of each of CLASSES
+    electrical: Electrical
+
+    @cached_property
+    def classes(self) -> Times:
+        return decide_classes(self.probabilities)
+
+    @cached_property
+    def signatures(self) -> Floats:
+        """Steady state and transient, each in units of how much one appliance's bursts differ."""
+        bursts = self.bursts
+        first, full = bursts.shape_points[:, 0], bursts.shape_points[:, 3]
+        fingerprint = self.electrical.fingerprint(first - 1, full, bursts.rise_w)
+        return np.column_stack(
+            [
+                size_coordinate(bursts.watts) / 0.028,
+                np.log(bursts.duration_s + self.trace.period_s) / 0.8,
+                (size_coordinate(bursts.rise_w) - size_coordinate(bursts.fall_w)) / 0.06,
+                np.log(np.maximum(bursts.shape_w[:, :4].max(axis=1) / bursts.rise_w, 1)) / 1.5,
+                fingerprint / np.array([0.3, 0.3, 0.3, 0.15]),
+            ]
+        )
+
+
+def decide_classes(probabilities: Matrix) -> Times:
+    """Each burst's index into CLASSES: a type only where it is likely enough."""
+    unknown, spurious = CLASSES.index(UNKNOWN), CLASSES.index(SPURIOUS)
+    best = probabilities[:, :unknown].argmax(axis=1)
+    support = probabilities[:, :unknown].copy()
+    for family in _FAMILIES:
+        columns = [CLASSES.index(kind) for kind in family]
+        support[:, columns] = probabilities[:, columns].sum(axis=1, keepdims=True)
+    otherwise = np.where(probabilities[:, spurious] > _MOST_SPURIOUS, spurious, unknown)
+    return np.where(support[np.arange(len(best)), best] >= _LEAST_PROBABILITY, best, otherwise)
+
+
+_detections: WeakKeyDictionary[Mains, Detection] = WeakKeyDictionary()
+
+
+def detect(mains: Mains, supply: Supply, timezone: str) -> Detection:
+    """Remembered while `mains` lives, because it is first learned from and then assigned."""
+    if mains not in _detections:
+        trace, networks = Trace.of(mains, supply), load_networks()
+        electrical = Electrical.of(mains, trace)
+        bursts = find_bursts(trace, networks, electrical)
+        probabilities = recognise(trace, bursts, networks, voltage_hint(timezone))
+        _detections[mains] = Detection(trace, bursts, probabilities, electrical)
+    return _detections[mains]

@@ -1,0 +1,46 @@
+"""Similarity graphs over bursts.
+
+An edge's weight is the Gaussian kernel of the distance between two signatures, A_ij = exp(-d_ij^2 / 2), as in Eq. 1 of
+the STS-UGSP paper. Signatures are rounded to a lattice, so that the product A x costs O(n) and not O(n^2).
+"""
+
+from functools import cache
+
+import numpy as np
+from numpy.typing import NDArray
+
+from wattsplit.engine.steps import Floats
+
+_CELLS_PER_WIDTH = 2
+
+
+def size_coordinate(watts: Floats) -> Floats:
+    """Logarithmic for large loads, which vary with the voltage, and linear for small ones, which vary with noise."""
+    return np.log(np.maximum(watts, 0) + 80)
+
+
+class LikeGraph:
+    """Joins nodes that are alike in two respects, each given in units of the kernel's width."""
+
+    def __init__(self, first: Floats, second: Floats) -> None:
+        cells = [np.rint(_CELLS_PER_WIDTH * axis).astype(np.int64) for axis in (first, second)]
+        cells = [axis - axis.min() if len(axis) else axis for axis in cells]
+        self._shape = tuple(int(axis.max(initial=0)) + 1 for axis in cells)
+        self._cell = cells[0] * self._shape[1] + cells[1]
+
+    def spread(self, values: NDArray) -> Floats:
+        """A x: for each node, the weighted sum of its neighbours' values, its own included."""
+        if values.ndim == 2:
+            return np.stack([self.spread(column) for column in values.T], axis=1)
+        lattice = np.bincount(self._cell, values, self._shape[0] * self._shape[1]).reshape(self._shape)
+        return (_kernel(self._shape[0]) @ lattice @ _kernel(self._shape[1])).ravel()[self._cell]
+
+
+def _kernel(size: int) -> Floats:
+    return _square_kernel(1 << size.bit_length())[:size, :size]
+
+
+@cache
+def _square_kernel(size: int) -> Floats:
+    distance = np.subtract.outer(np.arange(size), np.arange(size)) / _CELLS_PER_WIDTH
+    return np.exp(-0.5 * distance**2) * (np.abs(distance) <= 4)

@@ -1,0 +1,92 @@
+"""Keeping each appliance's id from one stretch of mains to the next."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from wattsplit.engine.auto.clusters import Cluster, likeliest
+from wattsplit.engine.auto.detection import Detection
+from wattsplit.engine.auto.grouping import FARTHEST_MEMBER, Group, importance
+from wattsplit.engine.auto.recognition import CLASSES, SPURIOUS
+from wattsplit.engine.model import UNKNOWN
+from wattsplit.engine.steps import Times
+
+_SAME_APPLIANCE_SHARE = 0.35
+_INCUMBENT_ADVANTAGE = 2.0
+_KEPT_PER_DAY = 0.995  # of an idle appliance's standing: a heater outlasts the summer
+
+
+@dataclass(frozen=True)
+class Known:
+    """What is remembered of an appliance."""
+
+    id: int
+    kind: str
+    clusters: tuple[Cluster, ...]
+    standing: float  # its importance per day at its height, slowly forgotten
+
+
+def owners(detection: Detection, known: list[Known]) -> Times:
+    """Each burst's appliance id, or 0."""
+    ids = np.zeros(len(detection.bursts), np.int64)
+    for kind in {one.kind for one in known} - {UNKNOWN}:
+        _claim(ids, detection.classes == CLASSES.index(kind), detection, [one for one in known if one.kind == kind])
+    left = (ids == 0) & (detection.classes != CLASSES.index(SPURIOUS))
+    _claim(ids, left, detection, [one for one in known if one.kind == UNKNOWN])
+    return ids
+
+
+def _claim(ids: Times, which: np.ndarray, detection: Detection, known: list[Known]) -> None:
+    claims = [(one.id, cluster) for one in known for cluster in one.clusters]
+    if claims and which.any():
+        best, distance = likeliest(detection.signatures[which], [cluster for _, cluster in claims])
+        ids[which] = np.array([key for key, _ in claims])[best] * (distance < FARTHEST_MEMBER)
+
+
+def identify(groups: list[Group], detection: Detection, known: list[Known]) -> list[int | None]:
+    """For each group, the id of the known appliance that it continues, if any."""
+    before = owners(detection, known)
+    # Bursts that only now have a type were an unknown load's, and the reverse.
+    by_shape = np.zeros_like(before)
+    _claim(by_shape, before == 0, detection, known)
+    kinds, bids = {one.id: one.kind for one in known}, []
+    for index, group in enumerate(groups):
+        weights = np.sqrt(detection.bursts.joules[group.members])
+        for key, kind in kinds.items():
+            share = weights @ ((before + by_shape)[group.members] == key) / weights.sum()
+            if kind == group.kind != UNKNOWN:
+                bids.append((2 + share, index, key))
+            elif share > _SAME_APPLIANCE_SHARE:
+                bids.append((share * weights.sum() / (weights.sum() + 5000), index, key))
+    ids: list[int | None] = [None] * len(groups)
+    for _, index, key in sorted(bids, reverse=True):
+        # A dishwasher that stood idle does not become whatever else is of its size.
+        taken_over = kinds[key] not in (UNKNOWN, groups[index].kind) and groups[index].kind == UNKNOWN
+        if ids[index] is None and key not in ids and not taken_over:
+            ids[index] = key
+    return ids
+
+
+def remember(group: Group, key: int, detection: Detection) -> Known:
+    return Known(
+        key, group.kind, group.clusters, importance(detection.bursts, group.members) / max(detection.trace.days, 1)
+    )
+
+
+def carry_over(old: list[Known], found: list[Known], elapsed_days: float, room: int, pinned: set[int]) -> list[Known]:
+    """The appliances to list: those the household has spoken of, those with a type, then the largest of the rest."""
+    kept = {one.id: replace(one, standing=one.standing * _KEPT_PER_DAY**elapsed_days) for one in old}
+    incumbents = set(kept)
+    for one in found:
+        kept[one.id] = replace(one, standing=max(one.standing, kept[one.id].standing)) if one.id in kept else one
+
+    def rank(one: Known) -> tuple[bool, bool, float]:
+        return (
+            one.id in pinned,
+            one.kind != UNKNOWN,
+            one.standing * (_INCUMBENT_ADVANTAGE if one.id in incumbents else 1),
+        )
+
+    return sorted(
+        sorted(kept.values(), key=rank, reverse=True)[: max(room, len(pinned & incumbents))], key=lambda one: one.id
+    )

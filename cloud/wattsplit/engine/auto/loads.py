@@ -1,0 +1,85 @@
+"""Each appliance's power and runs."""
+
+import numpy as np
+
+from wattsplit.engine.accounting import as_pieces
+from wattsplit.engine.auto.detection import Detection
+from wattsplit.engine.auto.network import load_networks
+from wattsplit.engine.auto.remainder import MOTOR_TYPES, REMAINDER_TYPES, Remainder
+from wattsplit.engine.auto.trace import Trace
+from wattsplit.engine.steps import Floats, Steps, Times
+from wattsplit.engine.usage import PIECE, RUN, make_rows
+from wattsplit.recording import Rows
+
+# The longest pause inside one run.
+_PAUSE_S = {
+    "fridge": 0,
+    "kettle": 30,
+    "microwave": 120,
+    "toaster": 120,
+    "dishwasher": 3600,
+    "washing_machine": 900,
+    "tumble_dryer": 900,
+    "oven": 1200,
+    "water_heater": 120,
+    "heat_pump": 180,
+    "space_heater": 1500,
+    "ev_charger": 900,
+}
+_USUAL_PAUSE_S = 180
+_LEAST_RUN_J = {"dishwasher": 400_000, "washing_machine": 150_000, "tumble_dryer": 400_000, "ev_charger": 1_500_000}
+_LEAST_SHARE = 0.25
+_LEVELS_PER_E = 25  # power is kept to about 4 %, with its energy exact
+
+
+def remainder_power(detection: Detection) -> dict[str, Floats]:
+    """For each of REMAINDER_TYPES, its power outside bursts at every point of the trace."""
+    trace = detection.trace
+    remainder = Remainder(trace, detection.bursts, detection.probabilities, detection.classes)
+    shares = np.zeros((len(REMAINDER_TYPES), trace.minute_count))
+    shares[:, remainder.noticeable] = load_networks()["remainder"].probabilities(remainder.features()).T[:-1]
+    minute, power = (trace.t_s // 60).astype(np.int64), {}
+    for kind, share in zip(REMAINDER_TYPES, shares * (shares >= _LEAST_SHARE), strict=True):
+        if kind in MOTOR_TYPES:
+            power[kind] = np.minimum((share * remainder.minute_w)[minute], remainder.watts)
+        else:
+            power[kind] = share[minute] * remainder.watts
+    return power
+
+
+def load_of(key: int, kind: str, watts: Floats, trace: Trace) -> tuple[Rows, Rows]:
+    """The runs and pieces of an appliance, from its power at every point of the trace."""
+    watts = watts * ~trace.gap
+    level = np.where(watts > 1, np.floor(_LEVELS_PER_E * np.log(np.maximum(watts, 0) + 50)), 0)
+    firsts = np.flatnonzero(np.diff(level, prepend=-1))
+    mean_w = np.add.reduceat(watts * trace.seconds, firsts) / np.maximum(np.add.reduceat(trace.seconds, firsts), 1e-3)
+    pieces = as_pieces(key, Steps(trace.t_ms[firsts], mean_w * (level[firsts] > 0)))
+    if not len(pieces):
+        return np.empty(0, RUN), pieces
+
+    pause_ms = pieces["start_ms"] - np.append(-(1 << 60), pieces["end_ms"][:-1])
+    starts = pause_ms > 1000 * _PAUSE_S.get(kind, _USUAL_PAUSE_S)
+    firsts, run_of = np.flatnonzero(starts), np.cumsum(starts) - 1
+    joules = pieces["watts"] * (pieces["end_ms"] - pieces["start_ms"]) / 1000
+    run_j = np.add.reduceat(joules, firsts)
+    runs = make_rows(RUN, key, pieces["start_ms"][firsts], np.maximum.reduceat(pieces["end_ms"], firsts))
+    runs["watts"] = _main_watts(pieces["watts"], joules, run_of, run_j)
+    whole = run_j >= _LEAST_RUN_J.get(kind, 0)
+    return runs[whole], pieces[whole[run_of]]
+
+
+def unclaimed_loads(detection: Detection, members: Times) -> tuple[Rows, Rows]:
+    """Bursts of no listed appliance, each under a negative id of its own, for corrections to claim."""
+    points, t_ms = detection.bursts.shape_points[members], detection.trace.t_ms
+    columns = (-1 - np.arange(len(members)), t_ms[points[:, 0]], t_ms[points[:, -1] + 1])
+    return make_rows(RUN, *columns, detection.bursts.watts[members]), make_rows(
+        PIECE, *columns, detection.bursts.joules[members] * 1000 / (columns[2] - columns[1])
+    )
+
+
+def _main_watts(watts: Floats, joules: Floats, run_of: Times, run_j: Floats) -> Floats:
+    """For each run, the power at or below which it draws three fifths of its energy."""
+    order = np.lexsort((watts, run_of))
+    return watts[order][
+        np.minimum(np.searchsorted(np.cumsum(joules[order]), np.cumsum(run_j) - 0.4 * run_j), len(order) - 1)
+    ]

@@ -1,0 +1,96 @@
+"""An appliance's name, how sure it is, and a reason that a person can check."""
+
+from datetime import datetime
+from zoneinfo import ZoneInfo
+
+import numpy as np
+
+from wattsplit.engine.auto.clusters import likeliest
+from wattsplit.engine.auto.detection import Detection
+from wattsplit.engine.auto.grouping import Group
+from wattsplit.engine.auto.recognition import CLASSES
+from wattsplit.engine.model import TYPE_NAMES, UNKNOWN, Appliance, Guess, State, format_power, unknown_name
+from wattsplit.recording import Rows
+
+_NAMED_FROM, _NAMED_UNTIL = 0.55, 0.45  # the gap keeps a name from coming and going
+_MOST_GUESSES, _LEAST_GUESS = 3, 0.03
+_MOST_STATES = 4
+_DOUBT_RUNS = 0.5  # so many runs' worth of doubt is always left
+_PARTS_OF_DAY = ("at night", "in the morning", "in the afternoon", "in the evening")
+_PROGRAMME_SIGNS = {
+    "dishwasher": "long heating steps at {power} with quiet pumping between them",
+    "washing_machine": "a drum that keeps starting and stopping, and up to {power}",
+    "tumble_dryer": "a drum that turns throughout, and up to {power}",
+    "oven": "heating up at {power}, then short bursts that hold the temperature",
+}
+
+
+def describe(
+    key: int, group: Group, runs: Rows, detection: Detection, timezone: str, before: Appliance | None
+) -> Appliance:
+    bursts = detection.bursts
+    weights = np.sqrt(bursts.joules[group.members]) * bursts.watts[group.members]
+    probabilities = detection.probabilities[group.members, :-1].astype(np.float64)
+    shares = weights @ probabilities / (weights @ probabilities).sum() if len(weights) else np.zeros(len(CLASSES) - 1)
+    shares *= len(runs) / (len(runs) + _DOUBT_RUNS)
+    confidence = 0.0 if group.kind == UNKNOWN else round(float(shares[CLASSES.index(group.kind)]), 2)
+    named = confidence >= (_NAMED_UNTIL if before and before.type == group.kind else _NAMED_FROM)
+    ranked = sorted(zip(shares.tolist(), TYPE_NAMES, strict=False), reverse=True)
+    guesses = [Guess(kind, round(share, 2)) for share, kind in ranked if share >= _LEAST_GUESS]
+    watts = float(np.median(runs["watts"]))
+    return Appliance(
+        key,
+        TYPE_NAMES[group.kind] if named else unknown_name(watts),
+        group.kind if named else UNKNOWN,
+        confidence if named else 0.0,
+        _reason(group.kind if named else UNKNOWN, runs, watts, detection.trace.days, timezone),
+        tuple(guess for guess in guesses if not named or guess.type != group.kind)[:_MOST_GUESSES],
+        _states(group, detection),
+    )
+
+
+def _states(group: Group, detection: Detection) -> tuple[State, ...]:
+    bursts = detection.bursts
+    best, _ = likeliest(detection.signatures[group.members], group.clusters)
+    parts = sorted((group.members[best == index] for index in np.unique(best)), key=lambda p: -bursts.joules[p].sum())
+    return tuple(
+        State(
+            round(float(np.median(bursts.watts[part])), 1),
+            round(float(np.median(bursts.duration_s[part]))),
+            round(len(part) / max(detection.trace.days, 1), 2),
+        )
+        for part in parts[:_MOST_STATES]
+    )
+
+
+def _reason(kind: str, runs: Rows, watts: float, days: float, timezone: str) -> str:
+    duration_s = float(np.median(runs["end_ms"] - runs["start_ms"])) / 1000
+    per_day, power = len(runs) / max(days, 1), format_power(watts)
+    zone, some_ms = ZoneInfo(timezone), runs["start_ms"][:: len(runs) // 200 + 1].tolist()
+    parts = np.bincount([datetime.fromtimestamp(t_ms / 1000, zone).hour // 6 for t_ms in some_ms], minlength=4) / len(
+        some_ms
+    )
+    when = ", day and night" if parts.min() > 0.12 else ""
+    if parts.max() > 0.55 and len(runs) >= 4:
+        when = f", mostly {_PARTS_OF_DAY[parts.argmax()]}"
+    if kind in _PROGRAMME_SIGNS:
+        signs = _PROGRAMME_SIGNS[kind].format(power=power)
+        return f"Runs for about {_length(duration_s)}, {_rate(per_day, len(runs))}{when}: {signs}."
+    if per_day >= 8 and parts.min() > 0.12:
+        return f"Runs {_length(duration_s)} in every {_length(float(np.median(np.diff(runs['start_ms']))) / 1000)}{when}, at {power}."
+    return f"Draws {power} for about {_length(duration_s)}, {_rate(per_day, len(runs))}{when}."
+
+
+def _length(seconds: float) -> str:
+    if seconds < 100:
+        return f"{max(round(seconds), 2)} seconds"
+    return f"{round(seconds / 60)} minutes" if seconds < 7200 else f"{round(seconds / 3600, 1):g} hours"
+
+
+def _rate(per_day: float, count: int) -> str:
+    def times(number: float) -> str:
+        return {1: "once", 2: "twice"}.get(round(number), f"{round(number)} times")
+
+    if count < 3 or per_day * 7 < 0.75:
+        return f"seen {times(count)} lately"
+    return f"{times(per_day)} a day" if per_day >= 0.9 else f"{times(per_day * 7)} a week"

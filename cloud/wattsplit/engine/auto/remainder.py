@@ -1,0 +1,86 @@
+"""Energy that makes no clean bursts: a washer's drum, a dishwasher's pump, a heat pump's ramps, a charger's taper.
+
+A network looks at the slow trace, minute by minute, and says what share of the unexplained power is each one's.
+"""
+
+import numpy as np
+
+from wattsplit.engine.auto.bursts import Bursts
+from wattsplit.engine.auto.network import Matrix, feature_matrix, squash
+from wattsplit.engine.auto.recognition import CLASSES, SPURIOUS
+from wattsplit.engine.auto.trace import Flags, Trace
+from wattsplit.engine.steps import Floats, Times
+
+MOTOR_TYPES = ("washing_machine", "dishwasher", "tumble_dryer")
+SLOW_TYPES = ("heat_pump", "ev_charger")
+REMAINDER_TYPES = (*MOTOR_TYPES, *SLOW_TYPES)
+_NOTICEABLE_W = 20.0
+_SMALL_W = 650.0
+_NEAR_MINUTES = np.array([-120, -60, -30, -12, -4, -1, 0, 1, 2, 5, 13, 31, 61, 121])
+_FAR_MINUTES = np.array([-120, -60, -30, -12, -3, 0, 1, 4, 13, 45])
+
+
+class Remainder:
+    """What the mains holds above its floor, once the trustworthy bursts are taken off."""
+
+    def __init__(self, trace: Trace, bursts: Bursts, probabilities: Matrix, classes: Times) -> None:
+        self._trace, self._bursts, self._probabilities = trace, bursts, probabilities
+        self._background = trace.without(bursts[(bursts.watts > _SMALL_W)].power_w(trace))
+        taken_w = bursts[classes != CLASSES.index(SPURIOUS)].power_w(trace)
+        self.watts: Floats = np.maximum(trace.watts - trace.floor_w - taken_w, 0) * ~trace.gap
+        self.minute_w: Floats = trace.by_minute(self.watts)
+        self.noticeable: Flags = self.minute_w > _NOTICEABLE_W
+
+    def features(self) -> Matrix:
+        """A row for each noticeable minute."""
+        trace, bursts, minutes = self._trace, self._bursts, np.flatnonzero(self.noticeable)
+        above_floor_w = trace.by_minute((trace.watts - trace.floor_w) * ~trace.gap)
+        columns = [
+            squash(_means_around(self.minute_w, minutes, _NEAR_MINUTES), 60),
+            squash(_means_around(self._background.unrest_by_minute[1], minutes, _NEAR_MINUTES), 5),
+            squash(_means_around(self._background.unrest_by_minute[0], minutes, _NEAR_MINUTES[2:-2:3]), 3),
+            squash(_means_around(above_floor_w, minutes, _NEAR_MINUTES[1:-1:2]), 200),
+            *(squash(lowest[minutes], 100) for series in (self.minute_w, above_floor_w) for lowest in _lowest(series)),
+        ]
+        habits = [np.percentile(self.minute_w, [50, 80, 95, 99]), np.percentile(above_floor_w, [30, 60, 90])]
+        for kind in REMAINDER_TYPES:
+            probability = self._probabilities[:, CLASSES.index(kind)].astype(np.float64)
+            large_w = _by_minute(bursts, probability * bursts.watts * (bursts.watts > _SMALL_W), trace.minute_count)
+            columns.append(squash(_means_around(large_w, minutes, _FAR_MINUTES), 100))
+            if kind in MOTOR_TYPES:
+                small_w = _by_minute(
+                    bursts, probability * bursts.watts * (bursts.watts <= _SMALL_W), trace.minute_count
+                )
+                columns.append(squash(_means_around(small_w, minutes, np.array([-30, -8, 0, 1, 9, 31])), 10))
+            habits.append([(probability**2 @ bursts.joules) / 8640 / (trace.days + 0.5)])
+        habit = np.broadcast_to(squash(np.concatenate(habits), 100), (len(minutes), sum(map(len, habits))))
+        daylight = trace.by_minute(trace.daylight.astype(np.float64))[minutes]
+        return feature_matrix(len(minutes), *columns, habit, daylight, np.log(trace.period_s))
+
+
+def _by_minute(bursts: Bursts, watts: Floats, minute_count: int) -> Floats:
+    """The mean power in each minute of rectangles as long as the bursts."""
+    change = np.zeros(minute_count + 2)
+    for at_s, sign in ((bursts.start_s, 1), (np.maximum(bursts.end_s, bursts.start_s), -1)):
+        minute, into = (at_s // 60).astype(np.int64), at_s % 60 / 60
+        change += sign * np.bincount(
+            np.append(minute, minute + 1), np.append(watts * (1 - into), watts * into), len(change)
+        )
+    return np.cumsum(change)[:minute_count]
+
+
+def _means_around(series: Floats, minutes: Times, offsets: Times) -> Matrix:
+    reach = int(np.abs(offsets).max())
+    total = np.cumsum(np.pad(series, (reach + 1, reach)))
+    return (np.diff([total[minutes + reach + offset] for offset in offsets], axis=0) / np.diff(offsets)[:, None]).T
+
+
+def _lowest(series: Floats) -> list[Floats]:
+    """The least value in the last and in the next 4, 16 and 64 minutes: how much has lasted that long."""
+    found = []
+    for direction in (1, -1):
+        lowest = series[::direction]
+        for doubling in range(6):
+            lowest = np.minimum(lowest, np.pad(lowest, (1 << doubling, 0), mode="edge")[: len(lowest)])
+            found += [lowest[::direction]] if doubling % 2 else []
+    return found

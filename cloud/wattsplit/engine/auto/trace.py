@@ -1,0 +1,105 @@
+"""The mains as one row of points: every kept reading, and a point a minute between them."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
+
+from wattsplit.engine.mains import Mains
+from wattsplit.engine.model import Supply
+from wattsplit.engine.steps import Floats, Times, all_times
+from wattsplit.engine.supply import in_daylight
+from wattsplit.span import HOUR_MS, MINUTE_MS
+
+Flags = NDArray[np.bool_]
+
+_LONGEST_GAP_MS = 12 * HOUR_MS
+_FLOOR_HOURS = 12
+_UNREST_CLIP_W = (60.0, 400.0)
+
+
+@dataclass(frozen=True)
+class Trace:
+    t_ms: Times
+    t_s: Floats  # from the first minute, with long gaps shortened by whole hours, so that arrays by minute stay small
+    watts: Floats  # the level before a gap carries through it
+    sharp: Flags  # the change into this point lies between two consecutive readings
+    gap: Flags
+    floor_w: Floats  # the lowest level within half a day, sunshine apart
+    daylight: Flags  # unmeasured solar may be generating
+    period_s: float
+
+    @classmethod
+    def of(cls, mains: Mains, supply: Supply) -> "Trace":
+        steps, readings = mains.unmetered, mains.transitions
+        inside = np.append(~readings.starts, False)[np.searchsorted(readings.t_ms, steps.t_ms)]
+        t_ms = all_times([readings.t_ms, steps.t_ms[~inside]])
+        watts = steps.at(t_ms)
+        gap = np.isnan(watts)
+        watts = np.nan_to_num(watts[np.maximum.accumulate(np.where(gap, 0, np.arange(len(gap))))])
+        sharp = np.zeros(len(t_ms), np.bool_)
+        sharp[np.searchsorted(t_ms, readings.t_ms[~readings.starts])] = True
+        sharp[1:] &= ~gap[1:] & ~gap[:-1]
+        skipped_ms = np.maximum(np.diff(t_ms, prepend=t_ms[0]) - _LONGEST_GAP_MS, 0) // HOUR_MS * HOUR_MS
+        t_s = (t_ms - t_ms[0] // MINUTE_MS * MINUTE_MS - np.cumsum(skipped_ms)) / 1000
+        daylight = in_daylight(t_ms, supply)
+        return cls(
+            t_ms, t_s, watts, sharp, gap, _floor_w(t_s, watts, ~gap & ~daylight), daylight, mains.period_ms / 1000
+        )
+
+    def without(self, load_w: Floats) -> "Trace":
+        return replace(self, watts=self.watts - load_w)
+
+    @cached_property
+    def change_w(self) -> Floats:
+        return np.diff(self.watts, prepend=self.watts[0]) * self.sharp
+
+    @cached_property
+    def seconds(self) -> Floats:
+        """How long each point holds."""
+        return np.diff(self.t_s, append=self.t_s[-1])
+
+    @cached_property
+    def days(self) -> float:
+        return float(self.seconds[~self.gap].sum()) / 86_400
+
+    @cached_property
+    def minute_count(self) -> int:
+        return int(self.t_s[-1] // 60) + 1
+
+    def by_minute(self, values: Floats) -> Floats:
+        """Each minute's mean of values that hold from point to point."""
+        held = np.concatenate([[0.0], np.cumsum(values * self.seconds)[:-1]])
+        return np.diff(np.interp(60.0 * np.arange(self.minute_count + 1), self.t_s, held)) / 60
+
+    @cached_property
+    def unrest_by_minute(self) -> list[Floats]:
+        """The mean size of the changes between readings: small ones such as a screen's, and those of a drum."""
+        size_w, minute = np.abs(self.change_w), (self.t_s // 60).astype(np.int64)
+        readings = 60 / max(self.period_s, 1)
+        return [
+            np.bincount(minute, np.minimum(size_w, clip_w) * (size_w > 15) * (size_w < 700), self.minute_count)
+            / readings
+            for clip_w in _UNREST_CLIP_W
+        ]
+
+
+def window_means(by_minute: Floats, bounds_s: Floats) -> Floats:
+    """The means between consecutive times along the last axis. The trace's ends count as going on unchanged."""
+    total = np.concatenate([[0.0], np.cumsum(by_minute)])
+    at = np.clip(bounds_s / 60, 0, len(by_minute))
+    whole = np.minimum(at.astype(np.int64), len(by_minute) - 1)
+    sums = np.diff(total[whole] + (at - whole) * by_minute[whole])
+    lengths = np.diff(at)
+    return np.where(lengths > 1e-6, sums / np.maximum(lengths, 1e-6), by_minute[whole[..., 1:]])
+
+
+def _floor_w(t_s: Floats, watts: Floats, usable: Flags) -> Floats:
+    hour = (t_s // 3600).astype(np.int64)
+    lowest_w = np.full(hour[-1] + 1 + 2 * _FLOOR_HOURS, np.inf)
+    # A single low reading is more likely the meter's fault than the home's floor.
+    np.minimum.at(lowest_w, hour[usable] + _FLOOR_HOURS, np.maximum(watts, np.roll(watts, -1))[usable])
+    floor_w = sliding_window_view(lowest_w, 2 * _FLOOR_HOURS + 1).min(axis=1)
+    return np.where(np.isfinite(floor_w), floor_w, 0.0)[hour]

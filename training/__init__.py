@@ -1,0 +1,1 @@
+"""Rebuilds the default engine's networks. See docs/engine.md."""
