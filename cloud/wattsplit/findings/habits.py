@@ -1,0 +1,112 @@
+"""Something that has been on far past its habit."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from wattsplit.engine.model import UNKNOWN, Appliance, format_power
+from wattsplit.engine.steps import Floats, Times
+from wattsplit.engine.usage import JOULES_PER_KWH
+from wattsplit.findings.finding import Finding
+from wattsplit.findings.recent import Recent
+from wattsplit.span import DAY_MS, HOUR_MS, MINUTE_MS, Span
+from wattsplit.views import words
+
+_FORGETTABLE = ("oven", "space_heater", "water_heater", "toaster", "kettle", "microwave", "tumble_dryer", UNKNOWN)
+_SMALLEST_W = 500
+_SHORTEST_MS = 2 * HOUR_MS
+_THERMOSTAT_PAUSE_MS = 20 * MINUTE_MS
+_FEWEST_USES = 5
+_WORTH_TELLING_MS = 7 * DAY_MS
+_SAME_SIZE = 0.15
+
+
+@dataclass(frozen=True)
+class Uses:
+    """An appliance's runs, with those that only a thermostat parts joined."""
+
+    appliance: Appliance
+    start_ms: Times
+    end_ms: Times
+    kwh: Floats
+
+    @classmethod
+    def of(cls, recent: Recent, appliance: Appliance) -> "Uses":
+        runs = recent.runs_of(appliance)
+        before_ms = np.maximum.accumulate(np.append(0, runs["end_ms"]))[:-1]
+        firsts = np.flatnonzero(runs["start_ms"] - before_ms > _THERMOSTAT_PAUSE_MS)
+        end_ms, kwh = np.maximum.reduceat(runs["end_ms"], firsts), np.add.reduceat(runs["kwh"], firsts)
+        return cls(appliance, runs["start_ms"][firsts], end_ms, kwh)
+
+    def habit_ms(self, before_ms: int) -> Times:
+        return (self.end_ms - self.start_ms)[self.start_ms < before_ms - _THERMOSTAT_PAUSE_MS]
+
+    def is_outlasted_by(self, span: Span) -> bool:
+        habit_ms = self.habit_ms(span.start_ms)
+        return span.length_ms >= max(_SHORTEST_MS, 2 * habit_ms.max(initial=0))
+
+    def has_state_of(self, watts: float) -> bool:
+        return any(abs(state.watts - watts) <= _SAME_SIZE * watts for state in self.appliance.states)
+
+
+def left_on(recent: Recent) -> Iterator[Finding]:
+    """The latest case. It is urgent while it lasts."""
+    everything = [Uses.of(recent, appliance) for appliance in recent.history.roster.appliances.values()]
+    cases = [
+        (uses, span, kwh)
+        for uses, span, kwh in (*_long_uses(recent, everything), *_unfinished_uses(recent, everything))
+        if uses.appliance.type in _FORGETTABLE
+        and len(uses.habit_ms(span.start_ms)) >= _FEWEST_USES
+        and uses.is_outlasted_by(span)
+    ]
+    if not cases:
+        return
+    uses, span, kwh = max(cases, key=lambda case: (case[1].end_ms, len(case[0].kwh)))
+    appliance, habit_ms = uses.appliance, uses.habit_ms(span.start_ms)
+    still_on = recent.is_current and span.end_ms >= recent.end_ms - _THERMOSTAT_PAUSE_MS
+    usual_ms = float(np.median(habit_ms))
+    extra_kwh = kwh * (1 - usual_ms / span.length_ms)
+    yield recent.finding(
+        "left_on",
+        f"{appliance.name} {'may have been' if still_on else 'was'} left on",
+        f"It {'has drawn' if still_on else 'drew'} about {format_power(kwh * JOULES_PER_KWH * 1000 / span.length_ms)} "
+        f"for {words.duration(span.length_ms / 1000)}, from {recent.when(span.start_ms)}. It usually runs for "
+        f"{words.duration(usual_ms / 1000)}, and its longest in {len(habit_ms)} uses was "
+        f"{words.duration(habit_ms.max() / 1000)}. The extra {words.kwh(extra_kwh)}, once a month, "
+        f"would be {words.kwh(12 * extra_kwh)} a year.",
+        "Check whether it should still be on." if still_on else "If that was not meant, a timer would prevent it.",
+        appliance=appliance,
+        since_ms=span.start_ms,
+        urgent=still_on,
+        yearly_kwh=12 * extra_kwh,
+    )
+
+
+def _long_uses(recent: Recent, everything: list[Uses]) -> Iterator[tuple[Uses, Span, float]]:
+    for uses in everything:
+        if uses.appliance.states and uses.appliance.states[0].watts >= _SMALLEST_W:
+            is_long = uses.end_ms - uses.start_ms >= _SHORTEST_MS
+            for i in np.flatnonzero(is_long & (uses.end_ms > recent.end_ms - _WORTH_TELLING_MS)):
+                yield uses, Span(int(uses.start_ms[i]), int(uses.end_ms[i])), float(uses.kwh[i])
+
+
+def _unfinished_uses(recent: Recent, everything: list[Uses]) -> Iterator[tuple[Uses, Span, float]]:
+    """A load with no switch-off is no run yet. It shows as a rise that the mains has never given back."""
+    quarters = recent.energy.between(Span(recent.end_ms - _SHORTEST_MS, recent.end_ms)).quarters
+    above_base_j = (quarters["total_kwh"] - quarters["always_on_kwh"]) * JOULES_PER_KWH
+    if not len(quarters) or (above_base_j < 0.8 * _SMALLEST_W * quarters["covered_s"]).any():
+        return
+    minute_ms = np.arange(recent.end_ms - DAY_MS, recent.end_ms - MINUTE_MS, MINUTE_MS)
+    watts = recent.history.mains_power(Span(int(minute_ms[0]), recent.end_ms)).at(minute_ms)
+    minute_ms, watts = minute_ms[~np.isnan(watts)], watts[~np.isnan(watts)]
+    floor_w = np.minimum.accumulate(watts[::-1])[::-1]
+    # Over two minutes, because a meter of means spreads a step over two readings.
+    for i in np.flatnonzero(floor_w[2:] - floor_w[:-2] >= 0.8 * _SMALLEST_W):
+        rise_w, span = float(watts[i + 2] - watts[i]), Span(int(minute_ms[i + 1]), recent.end_ms)
+        alike = [uses for uses in everything if uses.has_state_of(rise_w)]
+        is_held = floor_w[i + 2] - floor_w[i] >= 0.7 * rise_w and len(watts) - i >= 0.9 * span.length_ms / MINUTE_MS
+        # It may be any appliance of its size, so it must outlast them all.
+        if is_held and all(uses.is_outlasted_by(span) for uses in alike):
+            kwh = rise_w * span.length_ms / 1000 / JOULES_PER_KWH
+            yield from ((uses, span, kwh) for uses in alike)

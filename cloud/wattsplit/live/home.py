@@ -1,0 +1,101 @@
+"""One household's live state, and what each piece of news makes it tell Home Assistant. No I/O."""
+
+from dataclasses import dataclass
+
+from msgspec import Struct, field
+
+from wattsplit.findings.finding import Finding
+from wattsplit.history import History
+from wattsplit.live.catalogue import Catalogue, make_catalogue
+from wattsplit.live.counters import ALWAYS_ON, Ledger, hear
+from wattsplit.live.home_assistant import Site
+from wattsplit.live.messages import Health, Live, Outgoing, Relayed
+from wattsplit.live.now import Now, describe
+from wattsplit.live.settling import Settled, settle
+from wattsplit.live.tracker import STALE_MS, Tracker
+from wattsplit.span import MINUTE_MS, SECOND_MS, Span
+
+_LONGEST_DELAY_MS = 5 * MINUTE_MS  # beyond it a message is a replay, or has waited in a broker's queue
+_RELAY_EVERY_MS = 30 * SECOND_MS  # when nothing switches
+_RELAY_LOST_MS = 16 * MINUTE_MS  # three health reports
+_MAX_COUNTERS = 1000
+
+
+class Present(Struct):
+    """What changes with every message."""
+
+    tracker: Tracker = field(default_factory=Tracker)
+    heard: list[Span] = []
+    relay_id: str = ""  # the agent that reaches Home Assistant
+    relay_seen_ms: int = 0
+    relayed_ms: int = 0
+
+
+@dataclass
+class Home:
+    household_id: str
+    present: Present
+    catalogue: Catalogue
+    ledger: Ledger
+
+    def now(self, now_ms: int) -> Now:
+        return describe(self.present.tracker, self.catalogue, now_ms)
+
+    def is_live(self, now_ms: int) -> bool:
+        return self.present.tracker.t_ms > now_ms - STALE_MS
+
+    def take_live(self, message: Live, now_ms: int) -> list[Outgoing]:
+        if abs(now_ms - message.t_ms) > _LONGEST_DELAY_MS:
+            return []
+        present = self.present
+        loads_before = len(present.tracker.loads)
+        present.tracker.take(message, self.catalogue)
+        if self.is_live(now_ms):
+            present.heard = hear(present.heard, present.tracker.t_ms)
+        switched = message.steps or len(present.tracker.loads) != loads_before
+        if not present.relay_id or not (switched or now_ms - present.relayed_ms >= _RELAY_EVERY_MS):
+            return []
+        present.relayed_ms = now_ms
+        return self._relay(self._site.state(self.now(now_ms)))
+
+    def take_health(self, agent_id: str, health: Health, now_ms: int) -> list[Outgoing]:
+        present = self.present
+        if not (health.online and health.home_assistant):
+            if agent_id == present.relay_id:
+                present.relay_id = ""
+            return []
+        takes_over = health.resend or not present.relay_id or now_ms - present.relay_seen_ms > _RELAY_LOST_MS
+        if not takes_over and agent_id != present.relay_id:
+            return []
+        present.relay_id, present.relay_seen_ms = agent_id, now_ms
+        published_wh = self._site.published_wh(health.counters or {}) if len(self.ledger.wh) < _MAX_COUNTERS else {}
+        restored = self.ledger.catch_up(published_wh)
+        if not (takes_over or restored):
+            return []
+        # Every appliance that ever had a counter, in case a removal was missed.
+        return self._announce({ALWAYS_ON, *self.catalogue.appliances, *self.ledger.wh}, now_ms)
+
+    def take_analysis(self, history: History, now_ms: int, longest_pause_ms: int) -> list[Outgoing]:
+        before, self.catalogue = self.catalogue.appliances, make_catalogue(history)
+        after = self.catalogue.appliances
+        if self.is_live(now_ms):
+            settle(self.present.tracker, Settled.of(history), self.catalogue)
+        self.ledger.count(history, self.present.heard, now_ms, longest_pause_ms)
+        renamed = {key for key in before.keys() & after.keys() if before[key].name != after[key].name}
+        return self._announce(renamed | (before.keys() ^ after.keys()), now_ms)
+
+    def alert(self, findings: list[Finding]) -> list[Outgoing]:
+        return self._relay([self._site.alert(finding) for finding in findings])
+
+    def _announce(self, keys: set[int], now_ms: int) -> list[Outgoing]:
+        """These devices, then every counter, then the state."""
+        site = self._site
+        wh = {key: self.ledger.wh.get(key, 0) for key in (ALWAYS_ON, *self.catalogue.appliances)}
+        return self._relay([*site.discovery(self.catalogue, keys), *site.energy(wh), *site.state(self.now(now_ms))])
+
+    def _relay(self, messages: list[Relayed]) -> list[Outgoing]:
+        return self._site.relay(messages) if self.present.relay_id else []
+
+    @property
+    def _site(self) -> Site:
+        return Site(self.household_id, self.present.relay_id)

@@ -1,0 +1,82 @@
+"""What ingest and the worker call. The caller publishes what is returned, after its commit."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+
+import msgspec
+from sqlalchemy import Connection
+
+from wattsplit.findings import alerts, delivery, find_urgent
+from wattsplit.live import states
+from wattsplit.live.messages import MAX_PAYLOAD_BYTES, Health, Incoming, Live, Outgoing
+from wattsplit.service.context import Service
+from wattsplit.span import HOUR_MS, SECOND_MS
+from wattsplit.store import households
+from wattsplit.store.database import NotFoundError
+from wattsplit.store.history import StoredHistory
+from wattsplit_shared import topics
+
+_DECODERS = {topics.LIVE: msgspec.json.Decoder(Live), topics.HEALTH: msgspec.json.Decoder(Health)}
+_SILENT_HOMES_A_SWEEP = 200
+
+
+def on_messages(db: Connection, messages: Sequence[Incoming], now_ms: int) -> list[Outgoing]:
+    """Take in `up/live` and `up/health`, inside a write transaction. What cannot be read is skipped."""
+    readable: list[tuple[Incoming, Live | Health]] = []
+    for message in messages:
+        if message.kind in _DECODERS and len(message.payload) <= MAX_PAYLOAD_BYTES:
+            with suppress(ValueError, RecursionError):
+                readable.append((message, _DECODERS[message.kind].decode(message.payload)))
+    outgoing: list[Outgoing] = []
+    if not readable:
+        return outgoing
+    with states.changing(db, {message.household_id for message, _ in readable}) as homes:
+        for message, content in readable:
+            home = homes.get(message.household_id)
+            if home and isinstance(content, Live):
+                outgoing += home.take_live(content, now_ms)
+            elif home and isinstance(content, Health):
+                outgoing += home.take_health(message.agent_id, content, now_ms)
+    return outgoing
+
+
+def after_analysis(service: Service, household_id: str, now_ms: int) -> list[Outgoing]:
+    """Bring live state, the counters and the alerts up to date with the stored results and corrections."""
+    longest_pause_ms = 2 * HOUR_MS + service.config.analysis_interval_s * SECOND_MS
+    try:
+        with service.database.write() as db, states.changing(db, [household_id]) as homes:
+            history = StoredHistory(db, households.get(db, household_id))
+            home = homes[household_id]
+            outgoing = home.take_analysis(history, now_ms, longest_pause_ms)
+            can_be_told = bool(home.present.relay_id) or delivery.destination_of(db, household_id) is not None
+    except NotFoundError:
+        return []
+    # An uploaded log raises no alarm, and nor does a backlog that has yet to reach the present.
+    is_current = home.is_live(now_ms) and history.extent and history.extent.end_ms > now_ms - HOUR_MS
+    return outgoing + (_raise_alerts(service, household_id, now_ms) if can_be_told and is_current else [])
+
+
+def sweep(service: Service, now_ms: int) -> list[Outgoing]:
+    """Notice silent meters, and send the e-mail and push messages that are waiting."""
+    with service.database.read() as db:
+        silent = states.list_silent(db, now_ms, _SILENT_HOMES_A_SWEEP)
+    outgoing = []
+    for household_id in silent:
+        outgoing += _raise_alerts(service, household_id, now_ms)
+        with service.database.write() as db:
+            states.note_silence(db, household_id, now_ms)
+    delivery.send_waiting(service, now_ms)
+    return outgoing
+
+
+def _raise_alerts(service: Service, household_id: str, now_ms: int) -> list[Outgoing]:
+    try:
+        with service.database.read() as db:
+            findings = find_urgent(StoredHistory(db, households.get(db, household_id)), now_ms)
+    except NotFoundError:
+        return []
+    if not findings:
+        return []
+    with service.database.write() as db, states.changing(db, [household_id]) as homes:
+        home = homes.get(household_id)
+        return home.alert(alerts.record_new(db, household_id, findings, now_ms)) if home else []
