@@ -47,7 +47,7 @@ class Tier:
 class Tariff:
     """The terms from local midnight on `valid_from` until the next tariff.
 
-    `price` holds wherever nothing else does: outside the bands, in the first tier, and where a dynamic price is missing.
+    `price` holds where nothing else does: outside the bands, in the first tier, and where a dynamic price is missing.
     """
 
     valid_from: date
@@ -93,7 +93,7 @@ class Prices:
     t_ms: Times = field(default_factory=lambda: np.empty(0, np.int64))
     price: Floats = field(default_factory=lambda: np.empty(0))
 
-    def at(self, quarter_ms: Times, missing: float) -> Floats:
+    def at(self, quarter_ms: Times, missing: float | Floats) -> Floats:
         where = np.searchsorted(self.t_ms, quarter_ms)
         return np.where(np.append(self.t_ms, -1)[where] == quarter_ms, np.append(self.price, 0.0)[where], missing)
 

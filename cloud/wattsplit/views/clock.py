@@ -11,14 +11,7 @@ from wattsplit.engine.steps import Times
 from wattsplit.span import DAY_MS, HOUR_MS, QUARTER_MS, Span
 
 Step = Literal["quarter_hour", "hour", "day", "week", "month", "year"]
-SHORTEST_MS: dict[Step, int] = {
-    "quarter_hour": QUARTER_MS,
-    "hour": HOUR_MS,
-    "day": DAY_MS,
-    "week": 7 * DAY_MS,
-    "month": 28 * DAY_MS,
-    "year": 365 * DAY_MS,
-}
+KNOWN_TIME = Span(0, 7_258_118_400_000)  # from 1970 until 2200
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,1 @@
+"""The report: served as pages, or written as one file, from the same templates. See docs/report.md."""

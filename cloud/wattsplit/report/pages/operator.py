@@ -1,0 +1,39 @@
+"""The operator's page: households and their agents' health, and nothing of what they use."""
+
+from fastapi import APIRouter, HTTPException, Request, Response
+from sqlalchemy import func, select
+
+from wattsplit.api.deps import TheService
+from wattsplit.api.queries import Offset
+from wattsplit.report.pages.frame import Visitor, respond
+from wattsplit.report.pages.setup import timezones
+from wattsplit.store import agents
+from wattsplit.store.database import now_ms
+from wattsplit.store.schema import households
+
+router = APIRouter()
+_LISTED = 100
+
+
+@router.get("/operator")
+def operator(request: Request, visitor: Visitor, service: TheService, search: str = "", skip: Offset = 0) -> Response:
+    if visitor.scope != "operator":
+        raise HTTPException(403, "this page needs an operator's token")
+    search = search.replace("\0", "").strip()
+    wanted = households.c.name.icontains(search, autoescape=True) | (households.c.id == search)
+    query = select(households.c["id", "name", "timezone", "operator_consent"]).where(wanted)
+    with service.database.read() as db:
+        total = db.scalar(select(func.count()).select_from(households).where(wanted))
+        rows = db.execute(query.order_by(households.c.name, households.c.id).offset(skip).limit(_LISTED)).all()
+        active = [agent for agent in agents.list_for(db, *(row.id for row in rows)) if agent.revoked_ms is None]
+    return respond(
+        request,
+        "operator.html",
+        households=[(row, [agent for agent in active if agent.household_id == row.id]) for row in rows],
+        total=total,
+        search=search,
+        skip=skip,
+        listed=_LISTED,
+        now_ms=now_ms(),
+        timezones=timezones(),
+    )

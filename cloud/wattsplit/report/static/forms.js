@@ -1,0 +1,122 @@
+"use strict";
+// Forms that call the API, declared in the markup:
+//   data-api="POST url"   the request; its JSON is data-fields, then the form's controls, with data-row groups as lists
+//   data-send="file"      send the file as the body instead ("files": as multipart), and the controls as the query
+//   data-confirm          a question to ask first
+//   data-then             what follows: a key of AFTERWARDS, with its argument after a colon; by default, a reload
+
+const address = new URL(location);
+for (const name of ["token", "done"]) address.searchParams.delete(name);
+history.replaceState(null, "", address);
+
+const fieldsOf = (element) => JSON.parse(element.dataset.fields ?? "{}");
+
+function jsonOf(form) {
+  const json = { ...fieldsOf(form), ...fieldsOf(form.closest("dialog") ?? form) };
+  const rows = new Map();
+  for (const row of form.querySelectorAll("fieldset:enabled [data-row]")) {
+    rows.set(row, {});
+    (json[row.dataset.row] ??= []).push(rows.get(row));
+  }
+  for (const control of form.querySelectorAll("[name]:enabled")) {
+    const { name, type, value, checked } = control;
+    const owner = rows.get(control.closest("[data-row]")) ?? json;
+    if (type !== "checkbox") {
+      if (value !== "") owner[name] = type === "number" || "number" in control.dataset ? Number(value) : value;
+    } else owner[name] = control.hasAttribute("value") ? [...(owner[name] ?? []), ...(checked ? [value] : [])] : checked;
+  }
+  return json;
+}
+
+function requestOf(form) {
+  const [method, url] = form.dataset.api.split(" ");
+  if (!form.dataset.send) {
+    const body = method === "DELETE" ? null : JSON.stringify(jsonOf(form));
+    return new Request(url, { method, body, headers: { "Content-Type": "application/json" } });
+  }
+  const controls = new FormData(form);
+  const query = new URLSearchParams([...controls].filter(([name, value]) => name !== "file" && value));
+  return new Request(`${url}?${query}`, { method, body: form.dataset.send === "files" ? controls : controls.get("file") });
+}
+
+const AFTERWARDS = {
+  "": () => location.reload(),
+  go: (_, url) => location.assign(url),
+  corrected({ id, shown_on }) {
+    const home = document.querySelector("[data-home]").dataset.home;
+    location.assign(`${home}${shown_on ? `appliances/${shown_on}` : "overview"}?done=${id}`);
+  },
+  show(answer, id) {
+    const dialog = document.getElementById(id);
+    for (const field of dialog.querySelectorAll("[data-field]")) {
+      field.textContent = [field.dataset.field.split(".").reduce((value, key) => value[key], answer)].flat().join("\n");
+    }
+    dialog.onclose = () => location.reload();
+    dialog.showModal();
+  },
+};
+
+document.addEventListener("submit", async (event) => {
+  const form = event.target;
+  if (!form.dataset.api) return;
+  event.preventDefault();
+  if (form.dataset.confirm && !confirm(form.dataset.confirm)) return;
+  const button = event.submitter ?? form.querySelector("button");
+  form.querySelector(".error")?.remove();
+  button.disabled = button.ariaBusy = true;
+  try {
+    const response = await fetch(requestOf(form));
+    const answer = await response.json().catch(() => null);
+    if (!response.ok) throw new Error(answer?.error?.message ?? `the service answered ${response.status}`);
+    const [name, argument] = (form.dataset.then ?? "").split(":");
+    AFTERWARDS[name](answer, argument);
+  } catch (error) {
+    const message = error instanceof TypeError ? "the service cannot be reached" : error.message;
+    form.append(make("p", { className: "error", role: "alert" }, message));
+    form.querySelector("[data-open-on-error]")?.setAttribute("open", "");
+  } finally {
+    button.disabled = button.ariaBusy = false;
+  }
+});
+
+document.addEventListener("click", ({ target }) => {
+  const button = target.closest("button");
+  if (target.matches("dialog") || button?.matches("[data-close]")) target.closest("dialog").close();
+  if (button?.matches("[data-remove]")) button.closest("[data-row]").remove();
+  if (button?.matches("[data-add]")) button.previousElementSibling.before(button.previousElementSibling.content.cloneNode(true));
+  if (button?.dataset.open) {
+    const dialog = document.getElementById(button.dataset.open);
+    dialog.dataset.fields = button.dataset.fields ?? "{}";
+    dialog.showModal();
+  }
+});
+
+// A fieldset with data-when="name=value" counts only while that control has that value.
+for (const control of document.querySelectorAll("[data-switch]")) {
+  control.onchange = () => {
+    for (const group of control.form.querySelectorAll("[data-when]")) group.disabled = group.dataset.when !== `${control.name}=${control.value}`;
+  };
+  control.onchange();
+}
+
+document.getElementById("timeline")?.addEventListener("view", ({ detail }) => {
+  const [start, end] = detail.map((seconds) => new Date(seconds * 1000).toISOString());
+  document.getElementById("label")?.setAttribute("data-fields", JSON.stringify({ kind: "label", start, end }));
+});
+
+// New results replace the page, unless someone is in the middle of something.
+async function refreshWhen(url, isReady, wait_ms) {
+  for (; ; wait_ms = Math.min(wait_ms * 1.3, 10000)) {
+    await new Promise((resolve) => setTimeout(resolve, wait_ms));
+    const summary = await fetch(url).then((response) => response.ok && response.json(), () => null);
+    if (summary && isReady(summary)) break;
+  }
+  if (!document.querySelector("dialog[open], [data-touched]")) return location.reload();
+  document.querySelector(".pending")?.remove();
+  document.querySelector("main").append(make("p", { className: "pending" }, make("button", { className: "quiet", onclick: () => location.reload() }, "Show the new results")));
+}
+document.addEventListener("input", ({ target }) => (target.dataset.touched = ""));
+const { pending } = document.querySelector("[data-pending]")?.dataset ?? {};
+const { awaits } = document.querySelector("[data-awaits]")?.dataset ?? {};
+if (pending) refreshWhen(pending, (summary) => !summary.pending, 700);
+else if (awaits) refreshWhen(awaits, (summary) => summary.pending || summary.start, 3000);
