@@ -1,22 +1,27 @@
 """Real processes on loopback, for benchmarks and tests."""
 
+import json
 import os
 import secrets
 import shutil
 import signal
 import socket
 import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
+import httpx
 import psutil
 import psycopg
 
 T = TypeVar("T")
 ROOT = Path(__file__).resolve().parent.parent
+WATTSPLIT = [sys.executable, "-m", "wattsplit"]
+_HTTP = httpx.Client(trust_env=False)
 _PROGRAM_FOLDERS = ["/usr/sbin", *sorted(map(str, Path("/usr/lib/postgresql").glob("*/bin")), reverse=True)]
 
 
@@ -128,3 +133,39 @@ class Postgres(Process):
     def __exit__(self, *_: object) -> None:
         self.stop()
         shutil.rmtree(self.folder)
+
+
+def run_wattsplit(*arguments: object, **options: Any) -> subprocess.CompletedProcess[str]:
+    return subprocess.run([*WATTSPLIT, *map(str, arguments)], capture_output=True, text=True, **options)
+
+
+class Serve(Process):
+    """`wattsplit serve`, on free ports."""
+
+    def __init__(self, folder: Path, *options: object) -> None:
+        self.data_dir, self.http_port, self.mqtt_port = folder / "data", free_port(), free_port()
+        self.url = f"http://127.0.0.1:{self.http_port}"
+        ports = ["--http-port", self.http_port, "--mqtt-port", self.mqtt_port]
+        super().__init__([*WATTSPLIT, "serve", "--data-dir", self.data_dir, *ports, *options], folder / "serve.log")
+
+    def is_ready(self) -> bool:
+        try:
+            return _HTTP.get(f"{self.url}/healthz").is_success
+        except httpx.TransportError:
+            return False
+
+    def add_household(self, name: str = "Home", *options: object) -> dict[str, str]:
+        """What `household add --json` prints: `id`, `token`, `report_url`, `agent_id` and `agent_config`."""
+        config = self.data_dir.parent / f"agent-{secrets.token_hex(4)}" / "agent.json"
+        config.parent.mkdir()
+        arguments = [name, "--data-dir", self.data_dir, "--agent-config", config, "--json", *options]
+        return json.loads(run_wattsplit("household", "add", *arguments, check=True).stdout)
+
+    def get(self, household: dict[str, str], path: str) -> Any:
+        url = f"{self.url}/api/v1/households/{household['id']}/{path}"
+        headers = {"Authorization": f"Bearer {household['token']}"}
+        return _HTTP.get(url, headers=headers, timeout=60).raise_for_status().json()
+
+    def settled_summary(self, household: dict[str, str], timeout_s: float = 120) -> dict[str, Any]:
+        wait_for(lambda: not self.get(household, "summary")["pending"], timeout_s, pause_s=0.2)
+        return self.get(household, "summary")

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import pytest
 from fastapi.testclient import TestClient
 
-from benchmarks.stack import Postgres
+from benchmarks.stack import Postgres, Serve
 from tests.reference import program
 from wattsplit.api.app import create_app
 from wattsplit.extraction import extract
@@ -75,3 +75,10 @@ def service(database_url, tmp_path):
 def client(service):
     with TestClient(create_app(service)) as opened:
         yield opened
+
+
+@pytest.fixture
+def serve(tmp_path):
+    """A running `wattsplit serve`. See `benchmarks.stack.Serve`."""
+    with Serve(tmp_path) as running:
+        yield running

@@ -10,9 +10,11 @@ from types import ModuleType
 from urllib.parse import urlsplit
 
 from fastapi import FastAPI
+from fastapi.middleware.gzip import GZipMiddleware
 
 from wattsplit import api
 from wattsplit.api import errors
+from wattsplit.api.guard import Guard
 from wattsplit.service.context import Service
 from wattsplit.service.rates import RateLimit
 from wattsplit_shared import VERSION
@@ -34,6 +36,8 @@ def create_app(service: Service) -> FastAPI:
     app.state.requests = RateLimit(service.config.requests_per_minute)
     app.state.refusals = RateLimit(_REFUSALS_PER_MINUTE)
     errors.add_handlers(app)
+    app.add_middleware(GZipMiddleware, compresslevel=3)
+    app.add_middleware(Guard)
     for module in _modules():
         if hasattr(module, "router"):
             app.include_router(module.router, prefix="/api/v1")

@@ -10,6 +10,7 @@ from fastapi.security import APIKeyCookie, HTTPAuthorizationCredentials, HTTPBea
 from sqlalchemy import Connection
 
 from wattsplit.service.context import Service
+from wattsplit.service.enrolment import Enroller
 from wattsplit.service.rates import WINDOW_S, RateLimit
 from wattsplit.store import accesses, backlog, households, tokens
 from wattsplit.store.database import NotFoundError, now_ms
@@ -29,6 +30,20 @@ async def _service(request: Request) -> Service:
 
 
 TheService = Annotated[Service, Depends(_service)]
+
+
+def _enroller(service: TheService) -> Enroller:
+    return Enroller(service)
+
+
+TheEnroller = Annotated[Enroller, Depends(_enroller)]
+
+
+async def _base_url(request: Request, service: TheService) -> str:
+    return (service.config.public_url or str(request.base_url)).rstrip("/")
+
+
+BaseUrl = Annotated[str, Depends(_base_url)]
 
 
 def limit(rate: RateLimit, caller: str) -> None:

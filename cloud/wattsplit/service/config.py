@@ -29,8 +29,9 @@ class Config(BaseSettings):
     lan: str = ""  # the address on which to listen with TLS, besides loopback
     https_port: Port = 8443
     mqtts_port: Port = 8883
+    host_name: str = ""  # what other machines call this one; its address by default
     http_host: str = "127.0.0.1"  # of the listener without TLS
-    public_url: str = ""  # where people reach the service; its path is the prefix behind a proxy
+    public_url: str = Field("", pattern=r"^(https?://[^?#\s]+)?$")  # its path is a proxy's prefix
     public_broker_url: str = ""  # where agents reach the broker
     public_authority: bool = False  # whether the broker's certificate is from an authority that systems trust
     trusted_proxies: str = "127.0.0.1"
@@ -53,5 +54,9 @@ class Config(BaseSettings):
             raise InputError(f"the setting {problem['loc'][0]} is wrong: {problem['msg']}") from None
 
     @property
+    def sqlite_path(self) -> Path:
+        return self.data_dir.resolve() / "wattsplit.db"
+
+    @property
     def database(self) -> str:
-        return self.database_url or f"sqlite:///{self.data_dir.resolve() / 'wattsplit.db'}"
+        return self.database_url or f"sqlite:///{self.sqlite_path}"

@@ -18,7 +18,7 @@ from wattsplit_shared.enrolment import SECRET_DIGITS
 
 MAX_PER_HOUSEHOLD = 20
 CODE_LIFE_MS = DAY_MS
-_SILENT_AFTER_MS = 15 * MINUTE_MS  # three health reports
+SILENT_AFTER_MS = 15 * MINUTE_MS  # three health reports
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ class Agent:
 
     @property
     def online(self) -> bool:
-        recent = now_ms() - (self.seen_ms or 0) < _SILENT_AFTER_MS
+        recent = now_ms() - (self.seen_ms or 0) < SILENT_AFTER_MS
         return recent and self.revoked_ms is None and self.health.get("online", True)
 
 

@@ -15,7 +15,7 @@ from sqlalchemy.exc import ArgumentError, DBAPIError
 
 from wattsplit.errors import InputError
 
-_MIGRATION_LOCK = 0x77617474
+_SET_UP_LOCK = 0x77617474
 _SQLITE_WAIT_S = 30
 _SQLITE_PRAGMAS = (
     "journal_mode=WAL",
@@ -48,9 +48,7 @@ class Database:
         """Connect, and create or upgrade the tables."""
         database = cls(url)
         try:
-            with database.write() as db:
-                if not database.is_sqlite:
-                    db.execute(text(f"SELECT pg_advisory_xact_lock({_MIGRATION_LOCK})"))
+            with database.exclusive() as db:
                 command.upgrade(migrations(db), "heads")
         except DBAPIError as error:
             raise InputError(f"cannot open the database {database.url}: {first_line(error)}") from None
@@ -76,6 +74,20 @@ class Database:
             if self.is_sqlite:
                 db.exec_driver_sql("BEGIN IMMEDIATE")
             yield db
+
+    @contextmanager
+    def exclusive(self) -> Iterator[Connection]:
+        """A transaction for setting things up, which processes that start together take in turn."""
+        with self.write() as db:
+            if not self.is_sqlite:
+                db.execute(text(f"SELECT pg_advisory_xact_lock({_SET_UP_LOCK})"))
+            yield db
+
+    def purge_log(self) -> None:
+        """SQLite's log keeps old pages, and with them deleted data, until it is emptied."""
+        if self.is_sqlite:
+            with self.engine.connect() as db:
+                db.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
 
     def close(self) -> None:
         self.engine.dispose()

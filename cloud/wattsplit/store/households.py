@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import msgspec
-from sqlalchemy import Connection, Row, delete, insert, select, update
+from sqlalchemy import Connection, Row, delete, func, insert, select, update
 
 from wattsplit.engine.settings import DEFAULT_METHOD, Device, Settings
 from wattsplit.errors import InputError
@@ -65,6 +65,10 @@ def list_all(db: Connection, *, offset: int = 0, limit: int | None = None) -> li
     return [_from_row(row) for row in db.execute(query)]
 
 
+def count(db: Connection) -> int:
+    return db.scalar(select(func.count()).select_from(_table)) or 0
+
+
 def change(db: Connection, household: Household, **fields: Any) -> Household:
     """Set some fields. Another method starts without the old one's parameters and devices, unless they are given."""
     if fields.get("method", household.method) != household.method:
@@ -76,8 +80,12 @@ def change(db: Connection, household: Household, **fields: Any) -> Household:
     changed = replace(household, **fields)
     if changed.settings != household.settings:
         from wattsplit.engine.methods import load_method
+        from wattsplit.extraction import check_streamable
 
+        for device in changed.devices:
+            check_name(device.name)
         load_method(changed.settings)
+        check_streamable(changed.settings)
         backlog.reanalyse(db, household.id)
     if fields:
         db.execute(update(_table).where(_table.c.id == household.id), msgspec.to_builtins(fields))

@@ -8,6 +8,8 @@ from sqlalchemy import Connection, select
 from wattsplit.store.database import replace_rows
 from wattsplit.store.schema import properties
 
+ENDPOINTS = "endpoints"
+
 
 def get(db: Connection, name: str) -> Any:
     return db.scalar(select(properties.c.value).where(properties.c.name == name))

@@ -5,6 +5,7 @@ from sqlalchemy import (
     BigInteger,
     Boolean,
     Column,
+    Float,
     ForeignKey,
     Index,
     Integer,
@@ -210,12 +211,16 @@ models = Table(
     Column("revision", BigInteger, nullable=False),
 )
 
+DAY_TOTALS = ("total_kwh", "import_kwh", "export_kwh", "solar_kwh", "always_on_kwh")
+
 usage_days = Table(
     "usage_days",
     metadata,
     household_column(primary_key=True),
     Column("day", Integer, primary_key=True),
+    *(Column(name, Float, nullable=False) for name in ("covered_s", *DAY_TOTALS)),
     Column("energy", LargeBinary, nullable=False),
     Column("runs", LargeBinary, nullable=False),
     Column("pieces", LargeBinary, nullable=False),
+    Index("ix_usage_days_day", "day"),
 )

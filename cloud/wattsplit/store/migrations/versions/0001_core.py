@@ -187,9 +187,16 @@ def upgrade() -> None:
         "usage_days",
         sa.Column("household_id", sa.Text(), nullable=False),
         sa.Column("day", sa.Integer(), nullable=False),
+        sa.Column("covered_s", sa.Float(), nullable=False),
+        sa.Column("total_kwh", sa.Float(), nullable=False),
+        sa.Column("import_kwh", sa.Float(), nullable=False),
+        sa.Column("export_kwh", sa.Float(), nullable=False),
+        sa.Column("solar_kwh", sa.Float(), nullable=False),
+        sa.Column("always_on_kwh", sa.Float(), nullable=False),
         sa.Column("energy", sa.LargeBinary(), nullable=False),
         sa.Column("runs", sa.LargeBinary(), nullable=False),
         sa.Column("pieces", sa.LargeBinary(), nullable=False),
         sa.ForeignKeyConstraint(["household_id"], ["households.id"], ondelete="CASCADE"),
         sa.PrimaryKeyConstraint("household_id", "day"),
     )
+    op.create_index("ix_usage_days_day", "usage_days", ["day"], unique=False)

@@ -1,0 +1,1 @@
+"""The two brokers, and the service's own connection to them."""
