@@ -1,14 +1,16 @@
 """The current power and what is on."""
 
 import asyncio
+import threading
 import time
 from collections import Counter
 from collections.abc import AsyncIterator
 from contextlib import suppress
 
-from fastapi import APIRouter, Depends, HTTPException
+from fastapi import APIRouter, Depends, FastAPI, HTTPException, Request
 from fastapi.concurrency import run_in_threadpool
 from fastapi.sse import EventSourceResponse
+from sqlalchemy.exc import OperationalError
 
 from wattsplit.api.deps import Caller, Db, OwnHousehold, TheService, may_still_read
 from wattsplit.live.messages import to_json
@@ -29,6 +31,10 @@ _WATCH_S = 30
 _streams: Counter[str] = Counter()
 
 
+def install(app: FastAPI) -> None:
+    app.state.stopping = threading.Event()  # a server puts its own here, so that streams do not hold up its shutdown
+
+
 @router.get("")
 def read_live(household: OwnHousehold, db: Db) -> Now:
     """As of the last switch, or the last minute. It is provisional: the analysis may name a load otherwise."""
@@ -46,10 +52,12 @@ async def _stream_slot(household: OwnHousehold) -> AsyncIterator[None]:
 
 
 @router.get("/stream", response_class=EventSourceResponse, dependencies=[Depends(_stream_slot)])
-async def stream_live(household: OwnHousehold, caller: Caller, service: TheService) -> AsyncIterator[Now]:
+async def stream_live(
+    request: Request, household: OwnHousehold, caller: Caller, service: TheService
+) -> AsyncIterator[Now]:
     """Server-sent events: the live state at once, and then each change, until the token is revoked."""
     sent, watch_again_s = None, 0.0
-    while not service.stopping.is_set():
+    while not request.app.state.stopping.is_set():
         now = await run_in_threadpool(_look, service, caller, household.id)
         if now is None:
             return
@@ -62,8 +70,11 @@ async def stream_live(household: OwnHousehold, caller: Caller, service: TheServi
 
 
 def _look(service: Service, caller: Token, household_id: str) -> Now | None:
-    with service.database.read() as db:
-        return read_now(db, household_id, now_ms()) if may_still_read(db, caller, household_id) else None
+    """None ends the stream. A browser then connects again, and learns the cause."""
+    with suppress(OperationalError), service.database.read() as db:
+        if may_still_read(db, caller, household_id):
+            return read_now(db, household_id, now_ms())
+    return None
 
 
 def _watch(service: Service, household_id: str) -> None:

@@ -105,8 +105,9 @@ def _unfinished_uses(recent: Recent, everything: list[Uses]) -> Iterator[tuple[U
     for i in np.flatnonzero(floor_w[2:] - floor_w[:-2] >= 0.8 * _SMALLEST_W):
         rise_w, span = float(watts[i + 2] - watts[i]), Span(int(minute_ms[i + 1]), recent.end_ms)
         alike = [uses for uses in everything if uses.has_state_of(rise_w)]
-        is_held = floor_w[i + 2] - floor_w[i] >= 0.7 * rise_w and len(watts) - i >= 0.9 * span.length_ms / MINUTE_MS
+        held_w = min(float(floor_w[i + 2] - floor_w[i]), rise_w)
+        is_held = held_w >= 0.7 * rise_w and len(watts) - i >= 0.9 * span.length_ms / MINUTE_MS
         # It may be any appliance of its size, so it must outlast them all.
         if is_held and all(uses.is_outlasted_by(span) for uses in alike):
-            kwh = rise_w * span.length_ms / 1000 / JOULES_PER_KWH
+            kwh = held_w * span.length_ms / 1000 / JOULES_PER_KWH
             yield from ((uses, span, kwh) for uses in alike)
