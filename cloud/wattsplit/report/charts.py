@@ -31,7 +31,7 @@ def consumption_chart(overview: Overview, colours: Mapping[int, str], currency: 
     appliances = [part for part in overview.parts if part.appliance and part.kwh][:_MOST_STACKED]
     chart = part_chart(overview, [overview.part(ALWAYS_ON), *appliances], colours, None)
     rest_kwh = ledger.kwh.sum(axis=1) - np.sum([series["values"] for series in chart["series"]], axis=0)
-    chart["series"].append(_series(overview.part(OTHER).name, colours[OTHER], rest_kwh.clip(0.0)))
+    chart["series"].append(_series("The rest", colours[OTHER], rest_kwh.clip(0.0)))
     return {**chart, "notes": _notes(overview, ledger.cost.sum(axis=1), currency)}
 
 

@@ -27,4 +27,4 @@ def colours(roster: Roster) -> dict[int, str]:
         key: unused.pop(appliance.type, f"hsl({key * _GOLDEN_ANGLE % 360:.0f} 38% 60%)")
         for key, appliance in sorted(roster.appliances.items())
     }
-    return {**chosen, ALWAYS_ON: "#64748b", OTHER: "#aab4c2"}
+    return {**chosen, ALWAYS_ON: "#64748b", OTHER: "#98a5b888"}

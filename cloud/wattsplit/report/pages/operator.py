@@ -1,9 +1,10 @@
-"""The operator's page: households and their agents' health, and nothing of what they use."""
+"""The operator's page: households, their agents' health, and totals over many homes."""
 
 from fastapi import APIRouter, HTTPException, Request, Response
 from sqlalchemy import func, select
 
 from wattsplit.api.deps import TheService
+from wattsplit.api.operator import read_totals
 from wattsplit.api.queries import Offset
 from wattsplit.report.pages.frame import Visitor, respond
 from wattsplit.report.pages.setup import timezones
@@ -26,11 +27,13 @@ def operator(request: Request, visitor: Visitor, service: TheService, search: st
         total = db.scalar(select(func.count()).select_from(households).where(wanted))
         rows = db.execute(query.order_by(households.c.name, households.c.id).offset(skip).limit(_LISTED)).all()
         active = [agent for agent in agents.list_for(db, *(row.id for row in rows)) if agent.revoked_ms is None]
+        totals = read_totals(visitor, db)
     return respond(
         request,
         "operator.html",
         households=[(row, [agent for agent in active if agent.household_id == row.id]) for row in rows],
         total=total,
+        totals=totals,
         search=search,
         skip=skip,
         listed=_LISTED,

@@ -9,7 +9,7 @@ const formatKwh = (kwh) => `${kwh.toFixed(kwh >= 100 ? 0 : kwh >= 1 ? 1 : 2)} kW
 function formatDuration(seconds) {
   if (seconds < 120 && seconds % 60) return `${Math.round(seconds)} s`;
   const minutes = Math.round(seconds / 60);
-  return minutes < 60 ? `${minutes} min` : `${+(minutes / 60).toFixed(1)} h`;
+  return minutes < 120 && minutes !== 60 ? `${minutes} min` : `${+(minutes / 60).toFixed(1)} h`;
 }
 
 // Strings among the children become text, never markup.
@@ -65,7 +65,7 @@ function mount(element, options, data, describe) {
   const size = () => ({ width: element.clientWidth, height: element.clientHeight });
   const cursor = { y: false, points: { show: false }, drag: { x: false, y: false }, ...options.cursor };
   const hooks = { ...options.hooks, setCursor: [showTooltip] };
-  const plot = new uPlot({ ...size(), legend: { show: false }, padding: [8, 10, 0, 0], ...options, cursor, hooks }, data, element);
+  const plot = new uPlot({ ...size(), legend: { show: false }, padding: [8, 18, 0, 0], ...options, cursor, hooks }, data, element);
   element.append(tooltip);
   const resize = () => element.clientWidth && plot.setSize(size());
   new ResizeObserver(resize).observe(element);
@@ -89,7 +89,7 @@ const CHARTS = {
     const options = {
       scales: { x: { time: false, range: [-0.5, ticks.length - 0.5] }, y: fromZero(0.01) },
       axes: [
-        bottomAxis({ space: 46, incrs: [1, 2, 3, 4, 6, 7, 14, 28, 56], values: (_, at) => at.map((i) => ticks[i] ?? "") }),
+        bottomAxis({ space: ticks[0].length > 3 ? 54 : 30, incrs: [1, 2, 3, 4, 6, 7, 14, 28, 56], values: (_, at) => at.map((i) => ticks[i] ?? "") }),
         axis({ size: 40, space: 40 }),
       ],
       series: [{}, ...series.map(({ colour }) => ({ fill: colour, width: 0, paths, points: { show: false } })).reverse()],

@@ -1,5 +1,5 @@
 "use strict";
-// The operator's page: totals, and the list that an import gives back.
+// The operator's page: the list that an import gives back.
 
 document.querySelector("[data-own-timezone]").value = Intl.DateTimeFormat().resolvedOptions().timeZone;
 

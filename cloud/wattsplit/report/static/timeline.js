@@ -107,7 +107,7 @@
     }
     const largest = shown.layers.filter(({ watts }) => kwh(watts) >= 0.005).sort((a, b) => kwh(b.watts) - kwh(a.watts));
     card.querySelector(".legend").replaceChildren(
-      ...largest.map(({ id, name, colour, watts }) => keyed(colour, id ? make("a", { href: link + id }, name) : name, make("b", {}, formatKwh(kwh(watts))))),
+      ...largest.slice(0, element.clientWidth < 600 ? 8 : 14).map(({ id, name, colour, watts }) => keyed(colour, id ? make("a", { href: link + id }, name) : name, make("b", {}, formatKwh(kwh(watts))))),
     );
   }
 
