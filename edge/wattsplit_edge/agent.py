@@ -1,0 +1,153 @@
+"""The agent's logic, the same on CPython and MicroPython. A platform's loop calls `take`, `tick` and `stop`."""
+
+from wattsplit_edge.clock import EARLIEST_MS
+from wattsplit_edge.live import Live
+from wattsplit_edge.log import Trouble, log
+from wattsplit_edge.recorder import Recorder, new_stream
+from wattsplit_edge.uplink import Uplink
+from wattsplit_shared import VERSION, topics, wire
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+    from wattsplit_edge.clock import Clock
+    from wattsplit_edge.reading import Reading, Source
+    from wattsplit_edge.spool import Spool
+    from wattsplit_edge.uplink import Link
+
+SEAL_PERIOD_MS = 300_000
+_FIRST_SEAL_MS = 65_000  # as soon as a minute is complete, so that a new household sees data
+_MAX_BATCH_INTEGERS = 1500  # 12 kB of a board's heap
+_LONGEST_WAIT_MS = 120_000
+_FIRST_SAVE_MS, _SAVE_PERIOD_MS = 3000, 30_000
+_LARGE_STEP_MS = 30_000
+
+
+class Agent:
+    def __init__(self, agent_id: str, spool: "Spool", link: "Link", clock: "Clock", window: int) -> None:
+        self.spool, self.clock = spool, clock
+        self.uplink = Uplink(link, spool, window, _LONGEST_WAIT_MS, self.health, self._on_message)
+        self.relay: "Any" = None  # on CPython, a `Relay` to Home Assistant
+        self.bad_readings = 0
+        self._id = agent_id
+        self._stream, self._sequence = new_stream(), 0
+        self._recorder, self._live = Recorder(), Live()
+        self._troubles: "dict[str, Trouble]" = {}
+        self._seal_due_ms = clock.steady_ms() + _FIRST_SEAL_MS
+        self._save_due_ms = clock.steady_ms() + _FIRST_SAVE_MS
+        self._dated_span_ms: "tuple[int, int] | None" = None  # the open batch's, if its source dates the readings
+
+    def take(self, source: "Source", reading: "Reading | str", steady_ms: int) -> None:
+        """Take a reading that arrived at `steady_ms`, or the reason why there is none."""
+        if source.label not in self._troubles:
+            self._troubles[source.label] = Trouble()
+        trouble = self._troubles[source.label]
+        try:
+            if isinstance(reading, str):
+                raise ValueError(reading)
+            reading = source.corrected(reading)
+        except ValueError as error:
+            self.bad_readings += 1
+            trouble.report(f"meter {source.label}: {error}", steady_ms)
+            return
+        if trouble.message:
+            trouble.clear(f"meter {source.label} gives readings again")
+        t_ms = now_ms = self.clock.base_ms + steady_ms
+        if reading.t_ms is not None:
+            t_ms = reading.t_ms
+            self._follow_source_time(t_ms)
+        message = self._live.note(self._recorder.add(source, reading, t_ms, steady_ms), t_ms, steady_ms)
+        if message and now_ms - t_ms < SEAL_PERIOD_MS:
+            self.uplink.send(topics.LIVE, message)
+        if self._recorder.size() > _MAX_BATCH_INTEGERS:
+            self.seal()
+
+    def tick(self) -> None:
+        """Do what is due. Call it after `take`, when the link has news, and at least once a second."""
+        steady_ms = self.clock.steady_ms()
+        step_ms = self.clock.step_to_system_ms()
+        if step_ms:
+            self._step_clock(step_ms)
+        if steady_ms >= self._seal_due_ms:
+            self.seal()
+        if self.relay and self.relay.wants_everything():
+            self.uplink.send(topics.HEALTH, self.health(True))
+        self.uplink.tick(steady_ms)
+        if steady_ms >= self._save_due_ms:
+            self._save_due_ms = steady_ms + _SAVE_PERIOD_MS
+            troubles = [self.uplink.trouble] + list(self._troubles.values())
+            self.spool.note_problems([trouble.message for trouble in troubles if trouble.message])
+            self.spool.save()
+
+    def seal(self, final: bool = False) -> None:
+        """Move what was extracted to the spool. `final` also closes the open minutes."""
+        clock, steady_ms = self.clock, self.clock.steady_ms()
+        channels = self._recorder.take(steady_ms, final)
+        if channels:
+            payload = wire.encode(wire.Batch(self._id, self._stream, self._sequence, channels))
+            boot = 0 if clock.confirmed or self._dated_span_ms else clock.boot
+            self.spool.append(self._stream, self._sequence, payload, boot, clock.base_ms, steady_ms)
+            self._sequence += 1
+        self._seal_due_ms = steady_ms + (SEAL_PERIOD_MS if self._sequence else _FIRST_SEAL_MS)
+
+    def stop(self) -> None:
+        self.seal(final=True)
+        self.uplink.close()
+        self.spool.save()
+
+    def health(self, resend: bool) -> "dict[str, Any]":
+        message = {
+            "online": True,
+            "version": VERSION,
+            "time_ms": self.clock.now_ms(),
+            "clock_offset_ms": self.clock.offset_ms,
+            "backlog_batches": self.spool.backlog(),
+            "dropped_batches": self.spool.dropped,
+            "bad_readings": self.bad_readings,
+            "home_assistant": bool(self.relay and self.relay.connected),
+        }
+        if self.relay:
+            message.update({"resend": resend, "counters": self.relay.counters})
+        if resend:
+            self._live.refresh()
+        return message
+
+    def _follow_source_time(self, t_ms: int) -> None:
+        first_ms, last_ms = self._dated_span_ms or (t_ms, t_ms)
+        went_back = t_ms < last_ms - _LARGE_STEP_MS
+        if went_back or t_ms - first_ms >= SEAL_PERIOD_MS:
+            self.seal(final=went_back)
+            first_ms = t_ms
+        self._dated_span_ms = (first_ms, t_ms)
+
+    def _on_message(self, kind: str, message: "dict[str, Any]") -> None:
+        if kind == topics.ACK and not message.get("ranges"):
+            self._hear_time(int(message["time_ms"]))
+        elif kind == topics.WATCH:
+            self._live.watch(message["seconds"], self.clock.steady_ms())
+        elif kind == topics.RELAY and self.relay:
+            self.relay.forward(message["messages"])
+
+    def _hear_time(self, service_ms: int) -> None:
+        clock = self.clock
+        if not EARLIEST_MS <= service_ms < wire.MAX_TIME_MS:
+            return
+        known_offset_ms = clock.offset_ms
+        step_ms = clock.step_to_service_ms(service_ms)
+        if step_ms:
+            self._step_clock(step_ms)
+        elif not clock.confirmed:
+            self.spool.anchor(clock.boot, clock.base_ms)
+        clock.confirmed = True
+        if step_ms and not known_offset_ms:  # the greeting could not know the offset yet
+            self.uplink.send(topics.HEALTH, self.health(False))
+
+    def _step_clock(self, step_ms: int) -> None:
+        if abs(step_ms) >= _LARGE_STEP_MS:
+            log(f"the clock was {abs(step_ms) // 1000} s {'behind' if step_ms > 0 else 'ahead'}: corrected")
+            if not self._dated_span_ms:
+                self.seal(final=True)
+        self.clock.base_ms += step_ms
+        if not self.clock.confirmed:
+            self.spool.anchor(self.clock.boot, self.clock.base_ms)

@@ -1,0 +1,117 @@
+"""The config file. docs/agent.md lists its keys."""
+
+import json
+import os
+import ssl
+from pathlib import Path
+from typing import Any
+
+from wattsplit_edge import tls as tls_support
+from wattsplit_edge.errors import AgentError
+from wattsplit_edge.meters.catalogue import MAX_METERS, Meter
+from wattsplit_edge.settings import checked
+
+SYSTEM_PATH = Path("/etc/wattsplit/agent.json")
+SYSTEM_SPOOL = "/var/lib/wattsplit-edge"
+
+
+def default_path() -> Path:
+    """The system's config for root, or where one is installed, and else the user's own."""
+    if os.geteuid() == 0 or os.path.exists(SYSTEM_PATH.parent):
+        return SYSTEM_PATH
+    return Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config") / "wattsplit/agent.json"
+
+
+class HomeBroker:
+    """The household's own broker, which Home Assistant listens to."""
+
+    def __init__(
+        self,
+        *,
+        host: str,
+        port: int = 1883,
+        username: str = "",
+        password: str = "",
+        tls: bool = False,
+        discovery_prefix: str = "homeassistant",
+    ) -> None:
+        if not discovery_prefix or set(discovery_prefix) & set("#+"):
+            raise AgentError('"discovery_prefix" must be a topic without wildcards')
+        self.host, self.port = _address(host, port)
+        self.username, self.password, self.tls, self.discovery_prefix = username, password, tls, discovery_prefix
+
+
+class Config:
+    def __init__(
+        self,
+        path: Path,
+        *,
+        agent_id: str,
+        password: str,
+        host: str = "127.0.0.1",
+        port: int = 1883,
+        tls: bool = False,
+        ca_pem: str = "",
+        server_name: str = "",
+        meters: list[Any] = [],  # noqa: B006
+        home_assistant: dict[str, Any] = {},  # noqa: B006
+        spool: str = "",
+        spool_mb: float = 256,
+    ) -> None:
+        if len(agent_id) != 16 or set(agent_id) - set("0123456789abcdef"):
+            raise AgentError('"agent_id" must be 16 hexadecimal digits')
+        if not 0.01 <= spool_mb <= 100_000:
+            raise AgentError('"spool_mb" must be between 0.01 and 100000')
+        if ca_pem:
+            try:
+                tls_support.context(ca_pem)
+            except (ssl.SSLError, ValueError, TypeError):
+                raise AgentError('"ca_pem" is not a certificate') from None
+        self.agent_id, self.password = agent_id, password
+        self.host, self.port = _address(host, port)
+        self.tls, self.ca_pem, self.server_name = tls, ca_pem, server_name
+        # By agent, so that enrolling for another household cannot send it this one's backlog.
+        self.spool = path.parent / (spool or "spool") / agent_id
+        self.spool_bytes = int(spool_mb * 1_000_000)
+        self.meters = meters_from(meters)
+        self.home_assistant = home_broker_from(home_assistant)
+
+
+def meters_from(settings: list[Any]) -> list[Meter]:
+    if len(settings) > MAX_METERS:
+        raise AgentError(f"an agent reads {MAX_METERS} meters at most")
+    meters = [Meter(one) for one in settings or [{"type": "stdin"}]]
+    labels = [meter.source.label for meter in meters]
+    for label in labels:
+        if labels.count(label) > 1:
+            raise AgentError(f'two meters both measure {label}: give one another "role" or "name"')
+    return meters
+
+
+def home_broker_from(settings: dict[str, Any]) -> HomeBroker | None:
+    return HomeBroker(**checked(settings, '"home_assistant"', HomeBroker.__init__)[0]) if settings else None
+
+
+def read_json(path: Path) -> Any:
+    try:
+        return json.loads(path.read_bytes())
+    except FileNotFoundError:
+        raise AgentError(f"there is no config at {path}: run `wattsplit-edge setup`, or give --config") from None
+    except PermissionError:
+        raise AgentError(f"no permission to read {path}: run the command with sudo") from None
+    except (ValueError, RecursionError) as error:
+        raise AgentError(f"{path} is not valid JSON: {error}") from None
+
+
+def load(path: Path) -> Config:
+    settings = read_json(path)
+    try:
+        return Config(path, **checked(settings, "the config", Config.__init__)[0])
+    except AgentError as error:
+        raise AgentError(f"{path}: {error}") from None
+
+
+def _address(host: str, port: int) -> tuple[str, int]:
+    if not host or not 0 < port < 65536:
+        raise AgentError(f"{host}:{port} is not a host and a port")
+    return host, port

@@ -1,0 +1,69 @@
+"""The one record that passes from any meter to the agent."""
+
+from wattsplit_shared.channel import GRID, Channel
+from wattsplit_shared.tables import MAX_POWER_W
+from wattsplit_shared.wire import MAX_TIME_MS
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+
+WATTS_PER_UNIT = {"w": 1, "kw": 1000, "va": 1, "kva": 1000}
+_MAX_COUNTER_WH = 1 << 50
+
+
+class Reading:
+    """Signed watts, import positive. None means that the meter does not give the figure."""
+
+    def __init__(
+        self,
+        power_w: float,
+        reactive_var: "float | None" = None,
+        phases: "Sequence[tuple[float, float | None]]" = (),
+        import_wh: "int | None" = None,
+        export_wh: "int | None" = None,
+        apparent: bool = False,
+        mean_of_ms: int = 0,
+        t_ms: "int | None" = None,
+    ) -> None:
+        """`phases` has (W, var) from L1 on. `mean_of_ms`: it is the mean of so long before its arrival.
+
+        `t_ms` is for a source that dates its readings. All others are dated on arrival.
+        """
+        self.power_w = power_w
+        self.reactive_var = reactive_var
+        self.phases = phases
+        self.import_wh = import_wh
+        self.export_wh = export_wh
+        self.apparent = apparent
+        self.mean_of_ms = mean_of_ms
+        self.t_ms = t_ms
+
+
+class Source:
+    """What one meter measures, and how to turn its figures into watts."""
+
+    def __init__(self, *, role: str = GRID, name: str = "", unit: str = "W", invert: bool = False) -> None:
+        if unit.lower() not in WATTS_PER_UNIT:
+            raise ValueError(f"unknown unit {unit!r}: use W, kW, VA or kVA")
+        self.role, self.name = role, name
+        self.label = Channel(role, 0, name).label
+        self._scale = WATTS_PER_UNIT[unit.lower()] * (-1 if invert else 1)
+        self._apparent = unit.lower().endswith("va")
+
+    def corrected(self, raw: Reading) -> Reading:
+        """Raises ValueError for figures that no meter could give, NaN included."""
+        figures = [(raw.power_w, raw.reactive_var)] + list(raw.phases)
+        scaled = [(self._scale * watts, self._scale * (var or 0)) for watts, var in figures]
+        for watts, var in scaled:
+            if not (abs(watts) <= MAX_POWER_W and abs(var) <= MAX_POWER_W):
+                raise ValueError(f"{watts} W, {var} var is not a possible reading")
+        if raw.t_ms is not None and not 0 < raw.t_ms < MAX_TIME_MS:
+            raise ValueError("its time is not between 1970 and 2100")
+        import_wh, export_wh = raw.import_wh, raw.export_wh
+        if self._scale < 0:
+            import_wh, export_wh = export_wh, import_wh
+        if not (0 <= (import_wh or 0) < _MAX_COUNTER_WH and 0 <= (export_wh or 0) < _MAX_COUNTER_WH):
+            import_wh = export_wh = None
+        apparent = raw.apparent or self._apparent
+        return Reading(scaled[0][0], scaled[0][1], scaled[1:], import_wh, export_wh, apparent, raw.mean_of_ms, raw.t_ms)

@@ -1,0 +1,247 @@
+"""Reading a `timestamp,power` CSV with the standard library alone. `wattsplit analyze` reads every other format."""
+
+import csv
+import math
+import operator
+import re
+from array import array
+from collections.abc import Callable, Iterable, Iterator
+from datetime import UTC, tzinfo
+from itertools import chain, islice, pairwise
+from pathlib import Path
+
+from wattsplit_edge.errors import AgentError
+from wattsplit_edge.timestamps import parse_date, parse_time_ms, unix_ms_per_unit
+from wattsplit_shared.channel import MAX_PERIOD_MS, Channel
+from wattsplit_shared.tables import MAX_POWER_W
+from wattsplit_shared.wire import MAX_CHANNELS
+
+_HEAD_LINES = 100
+_SEPARATORS = ";\t,| "
+_LABEL = re.compile(r"(grid|solar|battery|submeter)(?:\.l([123]))?(?::(.+))?", re.IGNORECASE)
+_UNIT = re.compile(r"[\s_]*[\s_(\[](k?w|k?va|watts?)[)\]]?$", re.IGNORECASE)
+_POWER = re.compile(r"(active|house|total|net|grid|mains)?[\s_]*(power|watts?|w|kw|mains|total|aggregate|value)", re.I)
+_NOT_POWER = re.compile(r"wh\b|energy|volt|current|cost|price|gas|temp", re.IGNORECASE)
+_MISSING = {"", "nan", "na", "n/a", "#n/a", "null", "none", "unavailable", "unknown", "?", "-"}
+_DOUBTFUL_COMMA = re.compile(r"-?[1-9]\d{0,2},\d{3}")
+_MIN_BELIEVABLE_PEAK_W = 30
+
+
+class Column:
+    def __init__(self, index: int, channel: Channel, watts_per_unit: float | None) -> None:
+        """`watts_per_unit` is None where nothing says the unit."""
+        self.index, self.channel, self.watts_per_unit = index, channel, watts_per_unit
+        self.t_ms, self.power_w = array("q"), array("d")
+
+
+def read(path: Path, zone: tzinfo = UTC, unit: str | None = None) -> list[Column]:
+    """Each channel's readings, in time order, with the median spacing as its period."""
+    try:
+        with open(path, encoding="utf-8-sig", errors="replace", newline="") as file:
+            columns = _parse(file, zone, unit)
+        for column in columns:
+            _put_in_order(column)
+        columns = [column for column in columns if len(column.t_ms) > 1]
+        if not columns:
+            raise ValueError("it has fewer than two readings")
+        _check_unit(columns[0])
+        return columns + _totals_of_phases(columns)
+    except OSError as error:
+        raise AgentError(f"cannot read {path}: {error.strerror}") from None
+    except (ValueError, csv.Error) as error:
+        raise AgentError(f"{path}: {error}") from None
+
+
+def _parse(lines: Iterator[str], zone: tzinfo, unit: str | None) -> list[Column]:
+    head = list(islice(lines, _HEAD_LINES))
+    separator, start, header = _find_layout(head)
+    first_row = _cells(head[start], separator)
+    time_index = next(index for index, cell in enumerate(first_row) if _is_time(cell))
+    columns = _choose_columns(header, len(first_row), time_index, unit)
+    time_ms = _time_parser(first_row[time_index], zone)
+    decimal_comma = any(
+        "," in row[column.index] and not _DOUBTFUL_COMMA.fullmatch(row[column.index]) and "." not in row[column.index]
+        for row in (_cells(line, separator) for line in head[start:])
+        for column in columns
+        if len(row) > column.index
+    )
+    width = max(len(header), len(first_row))
+    rows = csv.reader(chain(head[start:], lines), delimiter=separator, skipinitialspace=True)
+    for row in rows:
+        try:
+            if len(row) > width and any(row[width:]):
+                raise ValueError(f"it has {len(row)} cells, and the rows above have {width}")
+            t_ms = time_ms(row[time_index])
+            for column in columns:
+                try:
+                    watts = float(row[column.index])
+                except ValueError:
+                    watts = _number(row[column.index], decimal_comma)
+                if watts == watts:
+                    column.t_ms.append(t_ms)
+                    column.power_w.append(watts)
+        except IndexError:
+            continue  # an empty row, or one cut short
+        except ValueError as error:
+            if len(row) <= width and not row[time_index].strip()[:1].isdigit():
+                continue  # a comment, a repeated header or a total
+            raise ValueError(f"line {start + rows.line_num}: {error}") from None
+    return columns
+
+
+def _cells(line: str, separator: str) -> list[str]:
+    return [cell.strip() for cell in next(csv.reader([line.strip("\r\n")], delimiter=separator, skipinitialspace=True))]
+
+
+def _is_time(cell: str) -> bool:
+    try:
+        parse_time_ms(cell.replace(",", "."), UTC)
+    except (ValueError, OverflowError):
+        return False
+    return True
+
+
+def _find_layout(head: list[str]) -> tuple[str, int, list[str]]:
+    """The separator, the first line with a reading, and the header above it, if any."""
+    if not "".join(head).strip():
+        raise ValueError("it is empty")
+    if "\0" in head[0]:
+        raise ValueError("it is not UTF-8 text: save it as CSV (UTF-8)")
+    for start, line in enumerate(head):
+        for separator in _SEPARATORS:
+            cells = _cells(line, separator) if separator in line else []
+            times = [index for index, cell in enumerate(cells) if _is_time(cell)]
+            if times and any(re.match(r"[-+]?\.?\d", cell) for index, cell in enumerate(cells) if index != times[0]):
+                if separator == " " and ":" in line:
+                    continue
+                above = [_cells(one, separator) for one in head[:start] if one.strip(" \r\n" + separator)]
+                named = [row for row in above if len(row) > 1 and not any(map(_is_time, row))]
+                return separator, start, named[-1] if named else []
+    example = next((line.strip() for line in head[1:] if line.strip()[:1].isdigit()), None)
+    found = f", such as {example[:50]!r}," if example else ""
+    raise ValueError(f"its rows{found} are not `timestamp,power`, with Unix times or dates like 2025-06-17 10:00:00")
+
+
+def _choose_columns(header: list[str], width: int, time_index: int, unit: str | None) -> list[Column]:
+    others = [index for index in range(max(width, len(header))) if index != time_index]
+    names = {index: header[index] for index in others if index < len(header) and header[index]}
+    if not names:
+        if len(others) > 1:
+            raise ValueError("it has several columns and no header: add one, such as `timestamp,power,solar`")
+        names = {others[0]: "power"}
+    columns = []
+    for index, name in names.items():
+        suffix = _UNIT.search(" " + name)
+        bare = name[: max(suffix.start() - 1, 0)] or name if suffix else name
+        stated = (unit or (suffix[1] if suffix else "")).lower()
+        if label := _LABEL.fullmatch(bare):
+            channel = Channel(label[1].lower(), int(label[2] or 0), label[3] or "")
+        elif _POWER.fullmatch(bare) or (len(names) == 1 and not _NOT_POWER.search(name)):
+            channel = Channel()
+        else:
+            continue
+        if any(column.channel.label == channel.label for column in columns):
+            raise ValueError(f"two columns hold {channel.label}: keep one")
+        channel.apparent = stated.endswith("va")
+        columns.append(Column(index, channel, (1000 if stated.startswith("k") else 1) if stated else None))
+    if not columns:
+        raise ValueError(f"none of its columns ({', '.join(names.values())[:80]}) is power: name that one `power`")
+    if len(columns) > MAX_CHANNELS - 4:
+        raise ValueError(f"it has more than {MAX_CHANNELS - 4} channels")
+    return sorted(columns, key=lambda column: (column.channel.role != "grid", column.channel.phase))
+
+
+def _time_parser(example: str, zone: tzinfo) -> Callable[[str], int]:
+    try:
+        first = float(example.replace(",", "."))
+    except ValueError:
+        return _DateParser(zone)
+    ms_per_unit = unix_ms_per_unit(first)
+    low, high = 0.7 * first, 1.3 * first
+
+    def unix_ms(text: str) -> int:
+        try:
+            number = float(text)
+        except ValueError:
+            return parse_time_ms(text.replace(",", "."), zone)
+        return round(number * ms_per_unit) if low < number < high else parse_time_ms(text, zone)
+
+    return unix_ms
+
+
+class _DateParser:
+    """In the hour that repeats in autumn, the order of the rows tells the two passes apart."""
+
+    def __init__(self, zone: tzinfo) -> None:
+        self._zone = zone
+        self._last_s = 0.0
+
+    def __call__(self, text: str) -> int:
+        moment = parse_date(text)
+        if moment.tzinfo:
+            unix_s = moment.timestamp()
+        else:
+            unix_s = moment.replace(tzinfo=self._zone).timestamp()
+            if self._zone is not UTC:
+                later_s = moment.replace(tzinfo=self._zone, fold=1).timestamp()
+                unix_s = min(unix_s, max(unix_s, later_s), key=lambda one_s: abs(one_s - self._last_s))
+        if unix_ms_per_unit(unix_s) != 1000:
+            raise ValueError(f"{text} is not between 1990 and 2100")
+        self._last_s = unix_s
+        return round(1000 * unix_s)
+
+
+def _number(text: str, decimal_comma: bool) -> float:
+    text = text.strip()
+    if text.lower() in _MISSING:
+        return math.nan
+    if not decimal_comma and _DOUBTFUL_COMMA.fullmatch(text):
+        raise ValueError(f"the comma in {text} may mark thousands or decimals: save the numbers without it")
+    try:
+        return float(text.replace(",", "."))
+    except ValueError:
+        raise ValueError(f"{text[:40]!r} is not a plain number of watts") from None
+
+
+def _put_in_order(column: Column) -> None:
+    if not all(map(operator.lt, column.t_ms, islice(column.t_ms, 1, None))):
+        first_at = dict(zip(reversed(column.t_ms), reversed(column.power_w)))
+        column.t_ms = array("q", sorted(first_at))
+        column.power_w = array("d", map(first_at.__getitem__, column.t_ms))
+    if column.watts_per_unit not in (None, 1):
+        column.power_w = array("d", (watts * column.watts_per_unit for watts in column.power_w))
+    if len(column.t_ms) > 1:
+        extreme_w = max(column.power_w, key=abs)
+        if abs(extreme_w) > MAX_POWER_W:
+            raise ValueError(f"{extreme_w:g} W is not a possible reading")
+        column.channel.period_ms = min(_median(map(operator.sub, column.t_ms[1:], column.t_ms)), MAX_PERIOD_MS)
+
+
+def _median(spacings_ms: Iterable[int]) -> int:
+    ordered = sorted(spacings_ms)
+    return (ordered[(len(ordered) - 1) // 2] + ordered[len(ordered) // 2]) // 2
+
+
+def _check_unit(column: Column) -> None:
+    if column.watts_per_unit is not None or column.channel.role != "grid":
+        return
+    values = column.power_w
+    if values[0] > 0 and all(a <= b for a, b in pairwise(values)) and len(set(values)) > 20:
+        raise ValueError("its values only rise, like an energy counter: upload it to the service instead")
+    if 0 < max(map(abs, values)) < _MIN_BELIEVABLE_PEAK_W:
+        raise ValueError(f"its values stay under {_MIN_BELIEVABLE_PEAK_W}: give --unit kW, or --unit W if that is so")
+
+
+def _totals_of_phases(columns: list[Column]) -> list[Column]:
+    """Energy is counted on totals alone, so phases that come without one are added up."""
+    totals = []
+    for role, name in sorted({(column.channel.role, column.channel.name) for column in columns}):
+        phases = [column for column in columns if (column.channel.role, column.channel.name) == (role, name)]
+        if all(column.channel.phase for column in phases):
+            first = phases[0].channel
+            total = Column(-1, Channel(role, 0, name, first.period_ms, first.apparent), 1)
+            by_time = [dict(zip(column.t_ms, column.power_w)) for column in phases]
+            total.t_ms.extend(t_ms for t_ms in phases[0].t_ms if all(t_ms in phase for phase in by_time))
+            total.power_w.extend(sum(phase[t_ms] for phase in by_time) for t_ms in total.t_ms)
+            totals.append(total)
+    return totals

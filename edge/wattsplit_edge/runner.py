@@ -1,0 +1,138 @@
+"""The agent's loop on CPython: a thread for each meter, and one queue into the thread that owns everything else."""
+
+import fcntl
+import queue
+import signal
+import threading
+import time
+import zlib
+from pathlib import Path
+from typing import IO, Any
+
+from wattsplit_edge.agent import Agent
+from wattsplit_edge.clock import Clock
+from wattsplit_edge.config import Config
+from wattsplit_edge.errors import AgentError
+from wattsplit_edge.log import log
+from wattsplit_edge.meters.catalogue import Meter
+from wattsplit_edge.paho_link import PahoLink
+from wattsplit_edge.recorder import new_stream
+from wattsplit_edge.relay import Relay
+from wattsplit_edge.spool import Spool
+
+_WINDOW = 32
+_MAX_QUEUED = 2000
+_PATIENCE_AT_END_S = 60
+_PATIENCE_AT_SIGNAL_S = 2
+_STEADY = getattr(time, "CLOCK_BOOTTIME", time.CLOCK_MONOTONIC)  # the first also counts time asleep
+_BOOT_ID = Path("/proc/sys/kernel/random/boot_id")
+
+
+def steady_ms() -> int:
+    return time.clock_gettime_ns(_STEADY) // 1_000_000
+
+
+def system_clock() -> Clock:
+    boot = zlib.crc32(_BOOT_ID.read_bytes()) if _BOOT_ID.exists() else new_stream() & 0xFFFF_FFFF
+    return Clock(steady_ms, lambda: time.time_ns() // 1_000_000, boot or 1)
+
+
+def lock_spool(folder: Path) -> IO[bytes] | None:
+    """A file that holds the spool while it stays open, or None if an agent has the spool already."""
+    lock = open(folder / "lock", "ab")  # noqa: SIM115
+    try:
+        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        lock.close()
+        return None
+    return lock
+
+
+def is_running(folder: Path) -> bool:
+    if not (folder / "lock").exists():
+        return False
+    lock = lock_spool(folder)
+    if lock:
+        lock.close()
+    return lock is None
+
+
+class Runner:
+    def __init__(self, config: Config) -> None:
+        config.spool.mkdir(mode=0o700, parents=True, exist_ok=True)
+        self._lock = lock_spool(config.spool)
+        if not self._lock:
+            raise AgentError(f"another agent is running with the spool {config.spool}")
+        self._config = config
+        self._queue: queue.SimpleQueue[Any] = queue.SimpleQueue()  # readings, or None just to wake the loop
+        self._reading = len(config.meters)  # how many meters have not ended
+        self._signalled = False
+        spool = Spool(str(config.spool), config.spool_bytes)
+        self.agent = Agent(config.agent_id, spool, PahoLink(config, self._wake), system_clock(), _WINDOW)
+        if config.home_assistant:
+            self.agent.relay = Relay(config.home_assistant, config.agent_id, config.spool, self._wake)
+
+    def run(self) -> None:
+        """Until a signal, or until the input ends and all of it is delivered."""
+        agent = self.agent
+        for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+            if signal.getsignal(number) != signal.SIG_IGN or number == signal.SIGINT:  # respect nohup
+                signal.signal(number, self._on_signal)
+        meters = ", ".join(f"{meter.source.label} from {meter.type}" for meter in self._config.meters)
+        log(f"reading {meters}, for {self._config.host}:{self._config.port}")
+        for meter in self._config.meters:
+            threading.Thread(target=self._read, args=(meter,), daemon=True).start()
+        try:
+            while self._reading and not self._signalled:
+                agent.tick()
+                self._take_queued(timeout_s=1.0)
+            self._take_queued(timeout_s=0)
+            agent.seal(final=True)
+            self._deliver()
+        finally:
+            agent.stop()
+            if agent.relay:
+                agent.relay.close()
+        if agent.spool.backlog() and not self._signalled:
+            cause = agent.uplink.trouble.message
+            raise AgentError(f"{cause}; {agent.spool.backlog()} batches wait in the spool for the next run")
+
+    def _deliver(self) -> None:
+        agent, backlog, since_s = self.agent, -1, time.monotonic()
+        while agent.spool.backlog() and not agent.uplink.refused:
+            if agent.spool.backlog() != backlog and not self._signalled:
+                backlog, since_s = agent.spool.backlog(), time.monotonic()
+            patience_s = (_PATIENCE_AT_SIGNAL_S * agent.uplink.ready) if self._signalled else _PATIENCE_AT_END_S
+            if time.monotonic() - since_s >= patience_s:
+                return
+            agent.tick()
+            try:
+                self._queue.get(timeout=0.05)
+            except queue.Empty:
+                pass
+
+    def _take_queued(self, timeout_s: float) -> None:
+        try:
+            items = [self._queue.get(timeout=timeout_s)]
+        except queue.Empty:
+            return
+        items += [self._queue.get() for _ in range(self._queue.qsize())]
+        for item in items:
+            if isinstance(item, Meter):
+                self._reading -= 1
+            elif item:
+                self.agent.take(*item)
+
+    def _read(self, meter: Meter) -> None:
+        for reading in meter.readings():
+            self._queue.put((meter.source, reading, steady_ms()))
+            while self._queue.qsize() > _MAX_QUEUED:  # a file on standard input
+                time.sleep(0.005)
+        self._queue.put(meter)
+
+    def _wake(self) -> None:
+        self._queue.put(None)
+
+    def _on_signal(self, *_: object) -> None:
+        self._signalled = True
+        self._wake()
