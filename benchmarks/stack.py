@@ -11,6 +11,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
@@ -64,10 +65,10 @@ class Process:
     def is_ready(self) -> bool:
         return True
 
-    def start(self) -> None:
+    def start(self, *, wait: bool = True) -> None:
         with self.log_path.open("ab") as log:
             self.process = subprocess.Popen(self.command, stdout=log, stderr=log, **self._popen)
-        wait_for(lambda: self.process.poll() is not None or self.is_ready())
+        wait_for(lambda: not wait or self.process.poll() is not None or self.is_ready())
         if self.process.poll():
             raise RuntimeError(f"{self.command[0]} did not start:\n{self.log()[-2000:]}")
 
@@ -130,6 +131,14 @@ class Postgres(Process):
             connection.execute(f"CREATE DATABASE {name} STRATEGY FILE_COPY")
         return self.url(name)
 
+    def kill(self) -> None:
+        """The server with all of its connections, as a power cut would."""
+        with suppress(psutil.NoSuchProcess):
+            self.process.send_signal(signal.SIGSTOP)  # so that it starts no more
+            for child in self.family()[1:] if self.process.poll() is None else ():
+                child.kill()
+        super().kill()
+
     def __exit__(self, *_: object) -> None:
         self.stop()
         shutil.rmtree(self.folder)
@@ -139,27 +148,17 @@ def run_wattsplit(*arguments: object, **options: Any) -> subprocess.CompletedPro
     return subprocess.run([*WATTSPLIT, *map(str, arguments)], capture_output=True, text=True, **options)
 
 
-class Serve(Process):
-    """`wattsplit serve`, on free ports."""
+class Web:
+    """A service's HTTP side."""
 
-    def __init__(self, folder: Path, *options: object) -> None:
-        self.data_dir, self.http_port, self.mqtt_port = folder / "data", free_port(), free_port()
-        self.url = f"http://127.0.0.1:{self.http_port}"
-        ports = ["--http-port", self.http_port, "--mqtt-port", self.mqtt_port]
-        super().__init__([*WATTSPLIT, "serve", "--data-dir", self.data_dir, *ports, *options], folder / "serve.log")
+    def __init__(self, http_port: int) -> None:
+        self.http_port, self.url = http_port, f"http://127.0.0.1:{http_port}"
 
     def is_ready(self) -> bool:
         try:
             return _HTTP.get(f"{self.url}/healthz").is_success
         except httpx.TransportError:
             return False
-
-    def add_household(self, name: str = "Home", *options: object) -> dict[str, str]:
-        """What `household add --json` prints: `id`, `token`, `report_url`, `agent_id` and `agent_config`."""
-        config = self.data_dir.parent / f"agent-{secrets.token_hex(4)}" / "agent.json"
-        config.parent.mkdir()
-        arguments = [name, "--data-dir", self.data_dir, "--agent-config", config, "--json", *options]
-        return json.loads(run_wattsplit("household", "add", *arguments, check=True).stdout)
 
     def get(self, household: dict[str, str], path: str) -> Any:
         url = f"{self.url}/api/v1/households/{household['id']}/{path}"
@@ -169,3 +168,21 @@ class Serve(Process):
     def settled_summary(self, household: dict[str, str], timeout_s: float = 120) -> dict[str, Any]:
         wait_for(lambda: not self.get(household, "summary")["pending"], timeout_s, pause_s=0.2)
         return self.get(household, "summary")
+
+
+class Serve(Web, Process):
+    """`wattsplit serve`, on free ports."""
+
+    def __init__(self, folder: Path, *options: object) -> None:
+        Web.__init__(self, free_port())
+        self.data_dir, self.mqtt_port = folder / "data", free_port()
+        ports = ["--http-port", self.http_port, "--mqtt-port", self.mqtt_port]
+        command = [*WATTSPLIT, "serve", "--data-dir", self.data_dir, *ports, *options]
+        Process.__init__(self, command, folder / "serve.log")
+
+    def add_household(self, name: str = "Home", *options: object) -> dict[str, str]:
+        """What `household add --json` prints: `id`, `token`, `report_url`, `agent_id` and `agent_config`."""
+        config = self.data_dir.parent / f"agent-{secrets.token_hex(4)}" / "agent.json"
+        config.parent.mkdir()
+        arguments = [name, "--data-dir", self.data_dir, "--agent-config", config, "--json", *options]
+        return json.loads(run_wattsplit("household", "add", *arguments, check=True).stdout)

@@ -11,9 +11,11 @@ import queue
 import secrets
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 from wattsplit.broker.link import SERVICE_USER
+from wattsplit.service import keys
 from wattsplit.service.context import Service
 from wattsplit.store import agents, tokens
 from wattsplit_shared import topics
@@ -22,6 +24,7 @@ log = logging.getLogger(__name__)
 
 _CONTROL = "$CONTROL/dynamic-security/v1"
 _AGENT_MARK = "wattsplit agent"
+_ACCESS_KINDS = ("publishClientSend", "publishClientReceive", "subscribe")
 _WAIT_S = 5
 _ANSWER_WAIT_S = 60
 _AGENTS_AT_ONCE = 10  # Mosquitto rewrites its file for each command, and serves nobody meanwhile
@@ -30,15 +33,21 @@ _HASH_ITERATIONS = 101  # the plugin's own number; these passwords are random
 Command = dict[str, Any]
 
 
-def security_file(service_password: str, agent_passwords: Mapping[str, str]) -> bytes:
-    """The plugin's file for a new broker. All that no role allows is denied."""
+def write_security_file(path: Path, service_password: str, agent_passwords: Mapping[str, str] | None = None) -> None:
+    """Put the service, and any agents, into the plugin's file. All that no role allows is denied."""
+    agent_passwords = agent_passwords or {}
     everything, control = f"{topics.ROOT}/#", f"{_CONTROL}/#"
     service_role = _role(SERVICE_USER, [everything, control], [everything, control, f"$share/ingest/{everything}"])
     clients = [_client(SERVICE_USER) | _hashed(service_password)]
     clients += [_agent_client(agent_id) | _hashed(password) for agent_id, password in agent_passwords.items()]
-    access = {"publishClientSend": False, "publishClientReceive": False, "subscribe": False, "unsubscribe": True}
-    roles = [service_role, *map(_agent_role, agent_passwords)]
-    return json.dumps({"defaultACLAccess": access, "clients": clients, "groups": [], "roles": roles}).encode()
+    before = json.loads(path.read_bytes()) if path.exists() else {}
+    roles = [*before.get("roles", []), service_role, *map(_agent_role, agent_passwords)]
+    content = before | {
+        "defaultACLAccess": {**dict.fromkeys(_ACCESS_KINDS, False), "unsubscribe": True},
+        "clients": list({client["username"]: client for client in [*before.get("clients", []), *clients]}.values()),
+        "roles": list({role["rolename"]: role for role in roles}.values()),
+    }
+    keys.write_private(path, json.dumps(content).encode())
 
 
 def update_agents(service: Service, *, admit: Collection[str] = (), expel: Collection[str] = ()) -> None:

@@ -1,6 +1,7 @@
 """`wattsplit serve`, and its parts for a fleet: `api`, `ingest` and `worker`."""
 
 import argparse
+import os
 from typing import TYPE_CHECKING
 
 from wattsplit.commands import Subparsers
@@ -51,6 +52,8 @@ def _ingest(options: argparse.Namespace) -> None:
 
 
 def _worker(options: argparse.Namespace) -> None:
+    for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"):  # a worker is one core's work
+        os.environ.setdefault(name, "1")
     from wattsplit.service import processes
 
     processes.run_worker(read_config(options), processes.begin(), is_child=options.child)

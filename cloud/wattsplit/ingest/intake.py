@@ -43,6 +43,7 @@ class Health(msgspec.Struct):
 class Outcome:
     answers: list[tuple[str, str, bytes]] = field(default_factory=list)  # to publish: agent id, kind, payload
     counts: Counter[str] = field(default_factory=Counter)
+    has_backlog: bool = False  # whether an agent is waiting to send more
 
 
 class Intake:
@@ -98,6 +99,7 @@ class Intake:
             start_ms, end_ms = batch.span_ms() or (now, now)
             is_live = now - _LIVE_MS < start_ms and end_ms < now + _LIVE_MS
             due = now + 1000 * self._service.config.analysis_interval_s * is_live
+            outcome.has_backlog |= not is_live
             due_ms[household_id] = min(due, due_ms.get(household_id, due))
         if arrivals:
             backlog.note_batches(db, due_ms)

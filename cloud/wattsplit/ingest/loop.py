@@ -17,6 +17,7 @@ from wattsplit_shared import topics
 
 log = logging.getLogger(__name__)
 
+GATHER_S = 0.05  # between transactions at live pace, so that many homes share the cost of each
 _RECONCILE_S = 60
 _IDLE_S = 0.25
 _RETRY_S = 0.5
@@ -26,7 +27,8 @@ class Ingest:
     def __init__(self, service: Service) -> None:
         self._service, self._inbox, self._intake = service, Inbox(), Intake(service)
         self._rate = RateLimit(service.config.messages_per_minute)
-        self.pulse = Pulse(service.database, "ingest")
+        self._next_group_s = 0.0
+        self.pulse = Pulse(service.database, "ingest", service.config.pulse_file)
         self.link = service.new_link()
         share = "$share/ingest/" if service.config.broker_url else ""
         self.link.subscribe(share + topics.topic("+", "up/+"), self._receive)
@@ -38,6 +40,7 @@ class Ingest:
         group: list[Message] = []
         problem = ""
         while not stop.is_set():
+            stop.wait(max(self._next_group_s - time.monotonic(), 0))
             group = group or self._inbox.take(_IDLE_S)
             try:
                 self._store(group)
@@ -61,6 +64,7 @@ class Ingest:
         """If the database is away this raises. Any other failure costs only the message that causes it."""
         if not group:
             return
+        start_s = time.monotonic()
         try:
             outcome = self._intake.store(group)
         except Exception as error:
@@ -72,6 +76,7 @@ class Ingest:
                 self._store(group[: len(group) // 2])
                 self._store(group[len(group) // 2 :])
             return
+        self._next_group_s = start_s + GATHER_S * (not outcome.has_backlog)
         self.pulse.counts += outcome.counts
         for answer in outcome.answers:
             self.link.send(*answer)

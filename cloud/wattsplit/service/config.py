@@ -1,5 +1,6 @@
 """The service's settings. Each comes from an option, or else from the variable `WATTSPLIT_<NAME>`."""
 
+import json
 import os
 from pathlib import Path
 from typing import Annotated, Any
@@ -10,7 +11,7 @@ from pydantic_settings import BaseSettings, SettingsConfigDict
 from wattsplit.errors import InputError
 
 Port = Annotated[int, Field(ge=0, le=65535)]
-ENV_PREFIX = "WATTSPLIT_"
+_PREFIX = "WATTSPLIT_"
 
 
 def _default_data_dir() -> Path:
@@ -18,7 +19,7 @@ def _default_data_dir() -> Path:
 
 
 class Config(BaseSettings):
-    model_config = SettingsConfigDict(env_prefix=ENV_PREFIX, env_ignore_empty=True, frozen=True)
+    model_config = SettingsConfigDict(env_prefix=_PREFIX, env_ignore_empty=True, frozen=True)
 
     data_dir: Path = Field(default_factory=_default_data_dir)
     database_url: str = Field("", repr=False)  # SQLite in `data_dir` by default
@@ -38,6 +39,7 @@ class Config(BaseSettings):
 
     analysis_interval_s: int = Field(3600, ge=0)  # the longest that live data waits while nobody is looking
     retention_days: int = Field(0, ge=0)  # 0 keeps everything
+    pulse_file: Path | None = None  # touched with each heartbeat, for a container's health check
     notify_channels: dict[str, str] = Field({}, repr=False)  # by name, Apprise URLs with `{address}`
     requests_per_minute: int = Field(6000, gt=0)  # for each token
     messages_per_minute: int = Field(120_000, gt=0)  # for each agent
@@ -52,6 +54,13 @@ class Config(BaseSettings):
         except ValidationError as error:
             problem = error.errors()[0]
             raise InputError(f"the setting {problem['loc'][0]} is wrong: {problem['msg']}") from None
+
+    def as_environment(self) -> dict[str, str]:
+        """For a child process. Unlike its command line, its environment is hidden from other users."""
+        settings = self.model_dump(mode="json", exclude_none=True).items()
+        return {
+            _PREFIX + key.upper(): value if isinstance(value, str) else json.dumps(value) for key, value in settings
+        }
 
     @property
     def sqlite_path(self) -> Path:

@@ -15,7 +15,7 @@ from sqlalchemy.exc import SQLAlchemyError
 
 from wattsplit.errors import InputError
 from wattsplit.service import web
-from wattsplit.service.config import ENV_PREFIX, Config
+from wattsplit.service.config import Config
 from wattsplit.service.context import Service
 from wattsplit.store import backlog
 from wattsplit.store.vitals import Pulse
@@ -125,8 +125,7 @@ def _thread(name: str, run: Callable[[], object], stop: threading.Event) -> Iter
 
 def _keep_worker_running(service: Service, stop: threading.Event) -> None:
     Pulse(service.database, "worker").beat()  # on its behalf, while it starts
-    settings = service.config.model_dump(mode="json", exclude={"notify_channels"}, exclude_unset=True)
-    environment = os.environ | {ENV_PREFIX + name.upper(): str(value) for name, value in settings.items()}
+    environment = os.environ | service.config.as_environment()
     while not stop.is_set():
         command = [sys.executable, "-P", "-m", "wattsplit", "worker", "--child"]
         with subprocess.Popen(command, env=environment, stdin=subprocess.PIPE, start_new_session=True) as worker:

@@ -36,6 +36,14 @@ def listen(config: Config, protocols: Sequence[str]) -> tuple[Config, dict[str, 
     return config.model_copy(update=ports), listeners
 
 
+def is_free(host: str, port: int) -> bool:
+    try:
+        _bind(host, port, "").close()
+    except InputError:
+        return False
+    return True
+
+
 def _bind(host: str, port: int, option: str) -> socket.socket:
     try:
         sock = socket.create_server(

@@ -4,6 +4,7 @@ import os
 import socket
 import time
 from collections import Counter
+from pathlib import Path
 
 from sqlalchemy import ColumnElement, Connection, Table, delete, func, select
 
@@ -19,9 +20,9 @@ ROLES = ("ingest", "worker")
 class Pulse:
     """One process's heartbeat, which also carries its counts to the database."""
 
-    def __init__(self, database: Database, role: str) -> None:
+    def __init__(self, database: Database, role: str, file: Path | None = None) -> None:
         self.counts: Counter[str] = Counter()
-        self._database, self._due_s = database, 0.0
+        self._database, self._file, self._due_s = database, file, 0.0
         self._row = {"process": f"{role} {socket.gethostname()} {os.getpid()}", "role": role}
 
     def beat(self, *, at_once: bool = False) -> None:
@@ -31,6 +32,8 @@ class Pulse:
             with self._database.write() as db:
                 replace_rows(db, heartbeats, [{**self._row, "beat_ms": now_ms()}])
                 self._add_counts(db)
+            if self._file:
+                self._file.touch()
 
     def stop(self) -> None:
         with self._database.write() as db:

@@ -49,7 +49,7 @@ class Worker:
         self._service, self._database = service, service.database
         self._queue = open_queue(service)
         self._enqueue = self._queue.task(name="analyse")(self._analyse)
-        self.pulse = Pulse(self._database, "worker")
+        self.pulse = Pulse(self._database, "worker", service.config.pulse_file)
 
     def run(self, stop: threading.Event) -> None:
         threading.Thread(target=self._do_chores, args=(stop,), name="chores", daemon=True).start()
