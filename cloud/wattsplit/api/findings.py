@@ -7,8 +7,9 @@ from sqlalchemy import Connection
 
 from wattsplit.api.deps import Db, ManagedHousehold, OwnHistory, TheService
 from wattsplit.errors import InputError
-from wattsplit.findings import Finding, alerts, delivery, find
+from wattsplit.findings import Finding, alerts, delivery
 from wattsplit.findings.delivery import Destination
+from wattsplit.findings.stored import findings_for
 from wattsplit.service.context import Service
 from wattsplit.store.database import now_ms
 from wattsplit.tariffs.store import load_tariffs
@@ -32,7 +33,7 @@ class DestinationView:
 @router.get("/findings")
 def list_findings(history: OwnHistory, db: Db) -> Findings:
     """Six at most: the urgent ones, then the costliest."""
-    findings = find(history, load_tariffs(db, history.household), now_ms())
+    findings = findings_for(db, history, load_tariffs(db, history.household), now_ms())
     return Findings(findings, len(findings))
 
 

@@ -13,20 +13,18 @@ from fastapi.sse import EventSourceResponse
 from sqlalchemy.exc import OperationalError
 
 from wattsplit.api.deps import Caller, Db, OwnHousehold, TheService, may_still_read
-from wattsplit.live.messages import to_json
+from wattsplit.live.messages import WATCH_S, watch
 from wattsplit.live.now import Now
 from wattsplit.live.states import read_now
 from wattsplit.service.context import Service
 from wattsplit.store import agents
 from wattsplit.store.database import now_ms
 from wattsplit.store.tokens import Token
-from wattsplit_shared import topics
 
 router = APIRouter(prefix="/households/{household_id}/live", tags=["live"])
 
 MAX_STREAMS = 16  # for each household, in each process
 _POLL_S = 0.25
-_WATCH_S = 30
 
 _streams: Counter[str] = Counter()
 
@@ -64,7 +62,7 @@ async def stream_live(
         if now != sent:
             yield (sent := now)
         if time.monotonic() >= watch_again_s:
-            watch_again_s = time.monotonic() + _WATCH_S / 3
+            watch_again_s = time.monotonic() + WATCH_S / 3
             await run_in_threadpool(_watch, service, household.id)
         await asyncio.sleep(_POLL_S)
 
@@ -83,4 +81,4 @@ def _watch(service: Service, household_id: str) -> None:
         watched = [agent.id for agent in agents.list_for(db, household_id) if agent.revoked_ms is None]
     with suppress(ConnectionError):  # switches still show once the broker is back
         for agent_id in watched:
-            service.publish(agent_id, topics.WATCH, to_json({"seconds": _WATCH_S}).encode())
+            service.publish(*watch(agent_id))

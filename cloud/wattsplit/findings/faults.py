@@ -4,9 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from wattsplit.engine.steps import Floats, Steps, Times
 from wattsplit.findings.finding import Finding
-from wattsplit.findings.recent import YEAR_S, Recent, kwh_of
+from wattsplit.findings.recent import YEAR_S, Recent, falls_of
 from wattsplit.recording import Rows
 from wattsplit.span import DAY_MS, HOUR_MS, MINUTE_MS, Span
 from wattsplit.views import words
@@ -17,6 +16,9 @@ _FEWEST_CYCLES = 50
 _SHORTEST_STOP_MS = 6 * HOUR_MS
 _RETIRED_MS = 7 * DAY_MS
 _COMPARED_DAYS = 3
+_BLOCK_MS = 30 * MINUTE_MS
+_CALM_RANGE = 3  # times the fridge's power
+_FEWEST_MISSING = 6
 
 
 def silent_meter(recent: Recent) -> Iterator[Finding]:
@@ -40,13 +42,15 @@ def stopped_fridges(recent: Recent) -> Iterator[Finding]:
         runs = recent.runs_of(fridge)
         if len(runs) < _FEWEST_CYCLES:
             continue
-        last_ms = int(runs["end_ms"].max())
-        if not _SHORTEST_STOP_MS <= recent.end_ms - last_ms <= _RETIRED_MS:
-            continue
-        next_start_ms = np.append(runs["start_ms"][1:], recent.end_ms)
-        *pauses_ms, stop_ms = recent.covered_ms_until(next_start_ms) - recent.covered_ms_until(runs["end_ms"])
-        if stop_ms >= max(_SHORTEST_STOP_MS, 1.5 * max(pauses_ms)) and _mains_misses_it(recent, runs, last_ms):
-            yearly_kwh = float(kwh_of(recent.energy, fridge).sum()) * YEAR_S / (recent.covered_s - stop_ms / 1000)
+        # Stray runs may still be put down to it, so it stopped where its energy fell furthest below half the usual.
+        covered_ms = recent.covered_ms_until(np.append(runs["end_ms"], recent.end_ms))
+        kwh_until = runs["kwh"].cumsum()
+        last = int((kwh_until - kwh_until[-1] / covered_ms[-1] / 2 * covered_ms[:-1]).argmax())
+        last_ms, runs = int(runs["end_ms"][last]), runs[: last + 1]
+        is_long = covered_ms[-1] - covered_ms[last] >= _SHORTEST_STOP_MS and recent.end_ms - last_ms <= _RETIRED_MS
+        if is_long and last >= _FEWEST_CYCLES and _mains_misses_it(recent, runs, last_ms):
+            yearly_kwh = float(kwh_until[last] * YEAR_S * 1000 / covered_ms[last])
+            pauses_ms = runs["start_ms"][1:] - runs["end_ms"][:-1]
             yield recent.finding(
                 "fridge_stopped",
                 f"{fridge.name} seems to have stopped",
@@ -62,24 +66,20 @@ def stopped_fridges(recent: Recent) -> Iterator[Finding]:
 
 
 def _mains_misses_it(recent: Recent, runs: Rows, last_ms: int) -> bool:
-    """The analysis can lose sight of a fridge, so switch-offs of its size must have left the mains too."""
-    stop = Span(max(last_ms + MINUTE_MS, recent.end_ms - DAY_MS), recent.end_ms)
-    before = Span(last_ms - _COMPARED_DAYS * DAY_MS, last_ms)
-    fall_ms, fall_w = _falls(recent.history.mains_power(Span(before.start_ms, stop.end_ms)))
-    ends_ms = runs["end_ms"][runs["end_ms"] > before.start_ms]
-    fall_ms = fall_ms[np.abs(fall_w / np.median(runs["watts"]) - 1) < 0.25]
-    is_own = np.abs(fall_ms[:, None] - ends_ms).min(axis=1) <= 2 * MINUTE_MS
-    # Others' switch-offs follow the clock, so they are compared in the same hours of the day.
-    same_hours = (fall_ms - stop.start_ms) % DAY_MS < stop.length_ms
-    days = float(np.diff(recent.covered_ms_until(np.array(before)))[0]) / DAY_MS
-    others = np.count_nonzero(same_hours & ~is_own & (fall_ms < before.end_ms)) / days
-    own = np.count_nonzero(is_own) / days * stop.length_ms / DAY_MS
-    return bool(own >= 3 and np.count_nonzero(fall_ms >= stop.start_ms) <= others + own / 3)
+    """A busy home can hide a fridge from the analysis, so its switch-offs must be missing from calm hours too."""
+    stop_ms, watts = max(last_ms + MINUTE_MS, recent.end_ms - DAY_MS), float(np.median(runs["watts"]))
+    span = Span(last_ms - _COMPARED_DAYS * DAY_MS, recent.end_ms)
+    mains = recent.history.mains_power(span)
+    block_ms = np.arange(span.start_ms, span.end_ms - _BLOCK_MS + 1, _BLOCK_MS)
+    minutes_w = mains.at(block_ms[:, None] + np.arange(0, _BLOCK_MS, MINUTE_MS))
+    low_w, high_w = np.quantile(minutes_w, [0.05, 0.95], axis=1)
+    calm_ms = block_ms[high_w - low_w <= _CALM_RANGE * watts]  # a gap's NaN is not calm
+    calm_before, calm_since = np.count_nonzero(calm_ms < last_ms), np.count_nonzero(calm_ms >= stop_ms)
 
-
-def _falls(mains: Steps) -> tuple[Times, Floats]:
-    """The time and size of each fall, which may take several readings."""
-    change_w = np.diff(mains.watts)
-    edges = np.flatnonzero(np.diff(np.concatenate([[False], change_w < -10, [False]])))
-    firsts, lasts = edges[::2], edges[1::2]
-    return mains.t_ms[lasts], mains.watts[firsts] - mains.watts[lasts]
+    fall_ms, fall_w = falls_of(mains)
+    in_calm = np.isin(fall_ms - (fall_ms - span.start_ms) % _BLOCK_MS, calm_ms)
+    fall_ms = fall_ms[in_calm & (np.abs(fall_w / watts - 1) < 0.3)]
+    before_ms = fall_ms[fall_ms < last_ms + MINUTE_MS]
+    is_own = np.abs(before_ms[:, None] - runs["end_ms"]).min(axis=1) <= 2 * MINUTE_MS
+    own, others = np.array([is_own.sum(), (~is_own).sum()]) * calm_since / max(calm_before, 1)
+    return bool(own >= _FEWEST_MISSING and np.count_nonzero(fall_ms >= stop_ms) <= others + own / 4)

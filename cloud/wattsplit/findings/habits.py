@@ -6,18 +6,20 @@ from dataclasses import dataclass
 import numpy as np
 
 from wattsplit.engine.model import UNKNOWN, Appliance, format_power
-from wattsplit.engine.steps import Floats, Times
+from wattsplit.engine.steps import Floats, Steps, Times
 from wattsplit.engine.usage import JOULES_PER_KWH
 from wattsplit.findings.finding import Finding
-from wattsplit.findings.recent import Recent
-from wattsplit.span import DAY_MS, HOUR_MS, MINUTE_MS, Span
+from wattsplit.findings.recent import Recent, falls_of
+from wattsplit.span import DAY_MS, HOUR_MS, MINUTE_MS, SECOND_MS, Span
 from wattsplit.views import words
 
 _FORGETTABLE = ("oven", "space_heater", "water_heater", "toaster", "kettle", "microwave", "tumble_dryer", UNKNOWN)
 _SMALLEST_W = 500
-_SHORTEST_MS = 2 * HOUR_MS
+_SMALLEST_UNKNOWN_W = 1000  # below it are pumps, fans and lights, which do run all day
+_SHORTEST_MS = 3 * HOUR_MS  # a roast takes nearly as long
 _THERMOSTAT_PAUSE_MS = 20 * MINUTE_MS
-_FEWEST_USES = 5
+_FEWEST_USES = 3
+_LEAST_MEAN_W = 100
 _WORTH_TELLING_MS = 7 * DAY_MS
 _SAME_SIZE = 0.15
 
@@ -56,13 +58,14 @@ def left_on(recent: Recent) -> Iterator[Finding]:
     cases = [
         (uses, span, kwh)
         for uses, span, kwh in (*_long_uses(recent, everything), *_unfinished_uses(recent, everything))
-        if uses.appliance.type in _FORGETTABLE
+        if _can_be_forgotten(uses.appliance)
         and len(uses.habit_ms(span.start_ms)) >= _FEWEST_USES
         and uses.is_outlasted_by(span)
     ]
     if not cases:
         return
-    uses, span, kwh = max(cases, key=lambda case: (case[1].end_ms, len(case[0].kwh)))
+    # Of several that it could be, the one that runs longest by habit is the easiest to forget.
+    uses, span, kwh = max(cases, key=lambda case: (case[1].end_ms, np.median(case[0].habit_ms(case[1].start_ms))))
     appliance, habit_ms = uses.appliance, uses.habit_ms(span.start_ms)
     still_on = recent.is_current and span.end_ms >= recent.end_ms - _THERMOSTAT_PAUSE_MS
     usual_ms = float(np.median(habit_ms))
@@ -83,31 +86,54 @@ def left_on(recent: Recent) -> Iterator[Finding]:
     )
 
 
+def _can_be_forgotten(appliance: Appliance) -> bool:
+    least_w = _SMALLEST_UNKNOWN_W if appliance.type == UNKNOWN else _SMALLEST_W
+    return appliance.type in _FORGETTABLE and any(state.watts >= least_w for state in appliance.states[:1])
+
+
 def _long_uses(recent: Recent, everything: list[Uses]) -> Iterator[tuple[Uses, Span, float]]:
     for uses in everything:
-        if uses.appliance.states and uses.appliance.states[0].watts >= _SMALLEST_W:
-            is_long = uses.end_ms - uses.start_ms >= _SHORTEST_MS
-            for i in np.flatnonzero(is_long & (uses.end_ms > recent.end_ms - _WORTH_TELLING_MS)):
-                yield uses, Span(int(uses.start_ms[i]), int(uses.end_ms[i])), float(uses.kwh[i])
+        is_long = uses.end_ms - uses.start_ms >= _SHORTEST_MS
+        for i in np.flatnonzero(is_long & (uses.end_ms > recent.end_ms - _WORTH_TELLING_MS)):
+            yield uses, Span(int(uses.start_ms[i]), int(uses.end_ms[i])), float(uses.kwh[i])
 
 
 def _unfinished_uses(recent: Recent, everything: list[Uses]) -> Iterator[tuple[Uses, Span, float]]:
-    """A load with no switch-off is no run yet. It shows as a rise that the mains has never given back."""
+    """The analysis makes no run of a load with no switch-off, or of one unlike any before, so look in the mains."""
     quarters = recent.energy.between(Span(recent.end_ms - _SHORTEST_MS, recent.end_ms)).quarters
     above_base_j = (quarters["total_kwh"] - quarters["always_on_kwh"]) * JOULES_PER_KWH
-    if not len(quarters) or (above_base_j < 0.8 * _SMALLEST_W * quarters["covered_s"]).any():
+    if len(quarters) < 2 or np.mean(above_base_j < _LEAST_MEAN_W * quarters["covered_s"]) > 0.25:
         return
     minute_ms = np.arange(recent.end_ms - DAY_MS, recent.end_ms - MINUTE_MS, MINUTE_MS)
-    watts = recent.history.mains_power(Span(int(minute_ms[0]), recent.end_ms)).at(minute_ms)
+    mains = recent.history.mains_power(Span(int(minute_ms[0]), recent.end_ms))
+    sizes_w = [uses.appliance.states[0].watts for uses in everything if _can_be_forgotten(uses.appliance)]
+    for start_ms, watts, joules in (*_steady(mains, minute_ms), *_cycling(mains, sizes_w, recent.end_ms)):
+        alike, span = [uses for uses in everything if uses.has_state_of(watts)], Span(start_ms, recent.end_ms)
+        # It may be any appliance of its size, so it must outlast them all.
+        if all(uses.is_outlasted_by(span) for uses in alike):
+            yield from ((uses, span, joules / JOULES_PER_KWH) for uses in alike)
+
+
+def _steady(mains: Steps, minute_ms: Times) -> Iterator[tuple[int, float, float]]:
+    """The start, watts and joules of each rise that the mains has never given back."""
+    watts = mains.at(minute_ms)
     minute_ms, watts = minute_ms[~np.isnan(watts)], watts[~np.isnan(watts)]
     floor_w = np.minimum.accumulate(watts[::-1])[::-1]
     # Over two minutes, because a meter of means spreads a step over two readings.
-    for i in np.flatnonzero(floor_w[2:] - floor_w[:-2] >= 0.8 * _SMALLEST_W):
-        rise_w, span = float(watts[i + 2] - watts[i]), Span(int(minute_ms[i + 1]), recent.end_ms)
-        alike = [uses for uses in everything if uses.has_state_of(rise_w)]
-        held_w = min(float(floor_w[i + 2] - floor_w[i]), rise_w)
-        is_held = held_w >= 0.7 * rise_w and len(watts) - i >= 0.9 * span.length_ms / MINUTE_MS
-        # It may be any appliance of its size, so it must outlast them all.
-        if is_held and all(uses.is_outlasted_by(span) for uses in alike):
-            kwh = held_w * span.length_ms / 1000 / JOULES_PER_KWH
-            yield from ((uses, span, kwh) for uses in alike)
+    held_w, rise_w = floor_w[2:] - floor_w[:-2], watts[2:] - watts[:-2]
+    for i in np.flatnonzero((held_w >= _SMALLEST_W) & (held_w >= 0.7 * rise_w)):
+        seconds = float(minute_ms[-1] - minute_ms[i]) / 1000
+        if 60 * (len(watts) - i) >= 0.9 * seconds:
+            yield int(minute_ms[i + 1]), float(rise_w[i]), float(min(held_w[i], rise_w[i])) * seconds
+
+
+def _cycling(mains: Steps, sizes_w: list[float], end_ms: int) -> Iterator[tuple[int, float, float]]:
+    """The same for switch-offs of one of these sizes that follow each other, as a thermostat's do, up to the end."""
+    fall_ms, fall_w = falls_of(mains)
+    for watts in sizes_w:
+        t_ms = np.append(fall_ms[np.abs(fall_w - watts) <= _SAME_SIZE * watts], end_ms)
+        start_ms = int(t_ms[np.flatnonzero(np.diff(t_ms, prepend=0) > _THERMOSTAT_PAUSE_MS)[-1]])
+        if end_ms - start_ms >= _SHORTEST_MS:
+            seen_w = mains.at(np.arange(start_ms, end_ms, 7 * SECOND_MS))
+            duty = np.mean(seen_w > np.nanquantile(seen_w, 0.1) + 0.7 * watts)
+            yield start_ms, watts, float(duty * watts * (end_ms - start_ms) / 1000)

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from wattsplit.engine.model import Appliance
-from wattsplit.engine.steps import Floats, Times
+from wattsplit.engine.steps import Floats, Steps, Times
 from wattsplit.engine.usage import Energy
 from wattsplit.findings.finding import Finding, Kind
 from wattsplit.history import History
@@ -90,6 +90,11 @@ class Recent:
     def when(self, t_ms: int) -> str:
         return words.day_and_time(self.clock.moment(t_ms))
 
+    def price(self, appliance: Appliance | None = None) -> float:
+        """Of a kWh in the hours in which the appliance runs, or else round the clock. It needs a tariff."""
+        weights = kwh_of(self.energy, appliance) if appliance else self.energy.quarters["covered_s"]
+        return float(np.average(self._use_price, weights=weights + 1e-12))
+
     def finding(
         self,
         kind: Kind,
@@ -103,10 +108,8 @@ class Recent:
         yearly_kwh: float | None = None,
         yearly_cost: float | None = None,
     ) -> Finding:
-        """Unless a cost is given, the energy is priced at the hours in which it is used."""
         if yearly_cost is None and yearly_kwh is not None and self.tariffs:
-            weights = kwh_of(self.energy, appliance) if appliance else self.energy.quarters["covered_s"]
-            yearly_cost = yearly_kwh * float(np.average(self._use_price, weights=weights + 1e-12))
+            yearly_cost = yearly_kwh * self.price(appliance)
         return Finding(
             f"{kind}-{appliance.id}" if appliance else kind,
             kind,
@@ -129,3 +132,11 @@ class Recent:
 def kwh_of(energy: Energy, appliance: Appliance) -> Floats:
     """By quarter of an hour."""
     return energy.appliance_kwh[:, energy.appliance_ids == appliance.id].sum(axis=1)
+
+
+def falls_of(mains: Steps) -> tuple[Times, Floats]:
+    """The time and size of each fall, which may take several readings."""
+    change_w = np.diff(mains.watts)
+    edges = np.flatnonzero(np.diff(np.concatenate([[False], change_w < -10, [False]])))
+    firsts, lasts = edges[::2], edges[1::2]
+    return mains.t_ms[lasts], mains.watts[firsts] - mains.watts[lasts]

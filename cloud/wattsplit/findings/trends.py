@@ -28,13 +28,15 @@ def always_on(recent: Recent) -> Iterator[Finding]:
     now_w = float(np.median(daily_w))
     if now_w >= _NOTABLE_ALWAYS_ON_W:
         share = lately.quarters["always_on_kwh"].sum() / lately.quarters["total_kwh"].sum()
+        kwh = 10 * KWH_A_YEAR_PER_W
+        each = words.money(kwh * recent.price(), recent.tariffs.currency, 0) if recent.tariffs else words.kwh(kwh)
         yield recent.finding(
             "always_on",
             f"{format_power(now_w)} is always on",
             f"Your home hardly ever drew less than this in {words.count(len(daily_w), 'day')}, even at night. "
             f"It is {words.percent(share)} of all that you use.",
             "Watch the current power while you unplug things on standby, such as set-top boxes, consoles and pumps. "
-            f"Each 10 W is {words.kwh(10 * KWH_A_YEAR_PER_W)} a year.",
+            f"Each 10 W is {each} a year.",
             yearly_kwh=now_w * KWH_A_YEAR_PER_W,
         )
     before = recent.earlier
@@ -43,7 +45,7 @@ def always_on(recent: Recent) -> Iterator[Finding]:
         yield recent.finding(
             "always_on_creep",
             f"Always-on has crept up by {format_power(rise_w)}",
-            f"It was {format_power(now_w - rise_w)} in {_dates(recent, before)}, "
+            f"It was {format_power(now_w - rise_w)} before ({_dates(recent, before)}), "
             f"and {format_power(now_w)} in the last two weeks.",
             "Look for something that has been plugged in, or left on, since then.",
             yearly_kwh=rise_w * KWH_A_YEAR_PER_W,
@@ -79,7 +81,7 @@ def longer_fridges(recent: Recent) -> Iterator[Finding]:
                 "fridge_longer",
                 f"{fridge.name} runs longer than it used to",
                 f"It ran for about {now_w * hours_per_w:.0f} hours a day in the last two weeks, "
-                f"against {was_w * hours_per_w:.0f} in {_dates(recent, before)}.",
+                f"against {was_w * hours_per_w:.0f} before ({_dates(recent, before)}).",
                 "Check the door seal, the ice inside and the dust on the coils."
                 + ("" if same_season else " A warmer room may explain part of it."),
                 appliance=fridge,

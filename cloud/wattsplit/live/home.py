@@ -9,7 +9,7 @@ from wattsplit.history import History
 from wattsplit.live.catalogue import Catalogue, make_catalogue
 from wattsplit.live.counters import ALWAYS_ON, Ledger, hear
 from wattsplit.live.home_assistant import Site
-from wattsplit.live.messages import Health, Live, Outgoing, Relayed
+from wattsplit.live.messages import Health, Live, Outgoing, Relayed, watch
 from wattsplit.live.now import Now, describe
 from wattsplit.live.settling import Settled, settle
 from wattsplit.live.tracker import STALE_MS, Tracker
@@ -18,6 +18,7 @@ from wattsplit.span import MINUTE_MS, SECOND_MS, Span
 _LONGEST_DELAY_MS = 5 * MINUTE_MS  # beyond it a message is a replay, or has waited in a broker's queue
 _RELAY_EVERY_MS = 30 * SECOND_MS  # when nothing switches
 _RELAY_LOST_MS = 16 * MINUTE_MS  # three health reports
+_SUBSCRIBING_S = 3
 _MAX_COUNTERS = 1000
 
 
@@ -91,7 +92,12 @@ class Home:
         """These devices, then every counter, then the state."""
         site = self._site
         wh = {key: self.ledger.wh.get(key, 0) for key in (ALWAYS_ON, *self.catalogue.appliances)}
-        return self._relay([*site.discovery(self.catalogue, keys), *site.energy(wh), *site.state(self.now(now_ms))])
+        outgoing = self._relay([*site.discovery(self.catalogue, keys), *site.energy(wh), *site.state(self.now(now_ms))])
+        if not (keys and outgoing):
+            return outgoing
+        # A new entity subscribes too late for this state, so ask for readings that bring another in a few seconds.
+        self.present.relayed_ms = now_ms - _RELAY_EVERY_MS + _SUBSCRIBING_S * SECOND_MS
+        return [*outgoing, watch(site.agent_id)]
 
     def _relay(self, messages: list[Relayed]) -> list[Outgoing]:
         return self._site.relay(messages) if self.present.relay_id else []

@@ -5,6 +5,9 @@ from typing import Annotated, NamedTuple
 import msgspec
 from msgspec import Meta, Struct
 
+from wattsplit_shared import topics
+
+WATCH_S = 30
 MAX_PAYLOAD_BYTES = 16_384
 MAX_CHANNELS = 32
 
@@ -57,3 +60,8 @@ class Relayed(Struct, omit_defaults=True):
 
 def to_json(value: object) -> str:
     return msgspec.json.encode(value).decode()
+
+
+def watch(agent_id: str) -> Outgoing:
+    """Ask for every reading, for WATCH_S."""
+    return Outgoing(agent_id, topics.WATCH, to_json({"seconds": WATCH_S}).encode())

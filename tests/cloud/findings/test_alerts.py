@@ -10,6 +10,7 @@ from tests.cloud.live.stored_home import relayed, send_health, send_power, store
 from tests.stack import add_home, add_token, bearer
 from wattsplit.live import hooks
 from wattsplit.span import HOUR_MS
+from wattsplit.store import agents, schema
 from wattsplit.store.database import now_ms
 
 
@@ -51,8 +52,16 @@ def test_the_route_lists_findings(service, client):
     home = add_home(service)
     assert client.get(f"{home.url}/findings", headers=home.headers).json() == {"items": [], "total": 0}
     store_results(service, home.id, KnownHome(2, []))
-    items = client.get(f"{home.url}/findings", headers=home.headers).json()["items"]
-    assert [(item["kind"], item["yearly_kwh"]) for item in items] == [("silent_meter", None), ("always_on", 876.6)]
+
+    def listed():
+        items = client.get(f"{home.url}/findings", headers=home.headers).json()["items"]
+        return [(item["kind"], item["yearly_kwh"]) for item in items]
+
+    assert listed() == [("always_on", 876.6)]  # an uploaded log is no silent meter
+    with service.database.write() as db:
+        agents.create(db, home.id, b"key")
+        db.execute(schema.agents.update().values(batch_ms=at(2)))
+    assert listed() == [("silent_meter", None), ("always_on", 876.6)]
 
 
 def test_by_default_no_destination_is_allowed(service, client):

@@ -70,6 +70,18 @@ def test_a_fridge_that_has_stopped_is_urgent_and_comes_first():
     assert first.since.timestamp() * 1000 == at(6, 23.25)
 
 
+def test_stray_runs_do_not_hide_a_stopped_fridge():
+    strays = daily("fridge", [7], 3, 3, 90) + daily("fridge", [7], 9, 3, 90)
+    assert found(KnownHome(7.45, fridge(0, 7) + strays))["fridge_stopped"].since.timestamp() * 1000 == at(6, 23.25)
+
+
+def test_a_fridge_that_the_analysis_loses_in_a_busy_home_has_not_stopped():
+    def base_w(t_ms):
+        return 100 + (t_ms > at(7)) * np.random.default_rng(0).uniform(0, 2000, len(t_ms))
+
+    assert "fridge_stopped" not in found(KnownHome(7.5, fridge(0, 7), missed=fridge(7, 8), base_w=base_w))
+
+
 @pytest.mark.parametrize(
     "home",
     [
@@ -93,6 +105,7 @@ def test_a_load_with_no_switch_off_is_left_on():
 def test_a_thermostat_that_cycles_for_hours_is_left_on_and_is_urgent_only_while_it_lasts():
     bursts = [piece for i in range(20) for piece in burst("oven", at(14, 18 + i / 5), 4, 2000)]
     assert found(KnownHome(14 + 22 / 24, DINNERS + bursts))["left_on"].urgent
+    assert found(KnownHome(14 + 22 / 24, DINNERS, missed=bursts))["left_on"].urgent
     assert not found(KnownHome(16, DINNERS + bursts))["left_on"].urgent
 
 

@@ -41,7 +41,7 @@ def send_health(service, household_id, now_ms, agent_id=AGENT, **health):
 
 def relayed(outgoing):
     """Payloads by the topic's end: `<id>/config`, `energy/<id>`, `state` or `alert`."""
-    messages = [message for one in outgoing for message in json.loads(one.payload)["messages"]]
+    messages = [message for one in outgoing for message in json.loads(one.payload).get("messages", [])]
     return {
         (one["topic"].rpartition("_")[2] if "_" in one["topic"] else one["topic"].split("/", 3)[3]): one["payload"]
         for one in messages
