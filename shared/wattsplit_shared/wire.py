@@ -104,6 +104,18 @@ def decode(payload: bytes) -> Batch:
         raise WireError(f"the batch is malformed: {error}")
 
 
+def identify(payload: bytes) -> "tuple[int, int] | None":
+    """The stream and sequence of a batch of this version, even if the rest of it is malformed."""
+    if payload[:2] != MAGIC + bytes([VERSION]):
+        return None
+    reader = _Reader(payload[2:])
+    try:
+        reader.chunk()
+        return reader.number(), reader.number()
+    except (IndexError, ValueError):
+        return None
+
+
 def _put(out: bytearray, number: int) -> None:
     while number > 0x7F:
         out.append(number & 0x7F | 0x80)
