@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+import numpy as np
 from fastapi import APIRouter, Response
 
 from wattsplit.api.deps import OwnHistory
@@ -10,6 +11,7 @@ from wattsplit.engine.model import Appliance
 from wattsplit.history import History
 from wattsplit.store.database import NotFoundError
 from wattsplit.views.habits import Habits, habits
+from wattsplit.views.ledger import make_ledger
 from wattsplit.views.runs import Run, describe_runs
 
 router = APIRouter(prefix="/households/{household_id}", tags=["appliances"])
@@ -40,7 +42,7 @@ def list_appliances(history: OwnHistory, offset: Offset = 0, limit: Limit = 100)
 def read_appliance(history: OwnHistory, tariffs: OwnTariffs, span: AskedSpan, appliance_id: int) -> ApplianceDetail:
     """Why it has its name, and how it was used between `start` and `end`."""
     appliance = find_appliance(history, appliance_id)
-    usage = habits(history, tariffs, span, [appliance.id])[appliance.id]
+    usage = habits(history, make_ledger(history, tariffs, np.array(span)), [appliance.id])[appliance.id]
     return ApplianceDetail(**vars(appliance), usage=usage, currency=tariffs.currency)
 
 

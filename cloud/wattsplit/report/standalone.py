@@ -34,7 +34,7 @@ def write_report(
         raise InputError("there are no readings to report on")
     extent, tariffs = history.extent, tariffs or Tariffs()
     context = home_context(history, tariffs)
-    period = choose_period(context["clock"], extent, "all")
+    overview = make_overview(history, tariffs, choose_period(context["clock"], extent, "all"), extent.end_ms)
     runs = history.runs(extent)[::-1]
     page = render(
         "standalone.html",
@@ -43,9 +43,9 @@ def write_report(
         editable=False,
         title=title,
         understood=understood,
-        overview=make_overview(history, tariffs, period, extent.end_ms),
+        overview=overview,
         findings=find(history, tariffs, extent.end_ms),
-        all_habits=habits(history, tariffs, extent, list(history.roster.appliances)),
+        all_habits=habits(history, overview.ledger, list(history.roster.appliances)),
         all_runs={
             key: describe_runs(history, tariffs, runs[runs["appliance_id"] == key][:_RUNS_LISTED])
             for key in history.roster.appliances

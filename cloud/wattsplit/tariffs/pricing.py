@@ -73,7 +73,7 @@ class Tariffs:
         for tariff, span in self._spans():
             held = slice(*np.searchsorted(t_ms, span))
             if tariff.kind == "tiered" and len(t_ms[held]):
-                import_price[held] = _tiered_price(tariff, history, t_ms[held], Clock(self.timezone))
+                import_price[held] = _tiered_price(tariff, history, quarters[held], Clock(self.timezone))
             export_price[held] = import_price[held] if tariff.net_metering else tariff.export_price
         bought = np.divide(
             quarters["import_kwh"], quarters["total_kwh"], out=np.ones(len(t_ms)), where=quarters["total_kwh"] > 0
@@ -105,11 +105,11 @@ def _banded_price(tariff: Tariff, wall_ms: Times) -> Floats:
     return by_quarter[(wall_ms // QUARTER_MS + _EPOCH_WEEKDAY * len(by_quarter) // 7) % len(by_quarter)]
 
 
-def _tiered_price(tariff: Tariff, history: History, t_ms: Times, clock: Clock) -> Floats:
+def _tiered_price(tariff: Tariff, history: History, asked: Rows, clock: Clock) -> Floats:
     """Each quarter pays the tier that the month's, or the day's, purchases have reached by then."""
-    first_day = first_day_of(clock.moment(int(t_ms[0])).date(), tariff.tier_period)
-    span = Span(clock.to_ms(first_day), int(t_ms[-1]) + QUARTER_MS)
-    quarters = history.stored_energy(span).between(span).quarters
+    first_ms, last_ms = asked["t_ms"][[0, -1]].tolist()
+    span = Span(clock.to_ms(first_day_of(clock.moment(first_ms).date(), tariff.tier_period)), last_ms + QUARTER_MS)
+    quarters = np.concatenate([history.energy(Span(span.start_ms, first_ms + QUARTER_MS)).quarters, asked[1:]])
     kwh = quarters["import_kwh"] - quarters["export_kwh"] * tariff.net_metering
     before_kwh = kwh.cumsum() - kwh
     edges_ms = clock.edges(span, tariff.tier_period)
@@ -120,4 +120,4 @@ def _tiered_price(tariff: Tariff, history: History, t_ms: Times, clock: Clock) -
     for tier in tariff.tiers:
         price += (tier.price - below) * (1 - ((tier.above_kwh - low_kwh) / width_kwh).clip(0.0, 1.0))
         below = tier.price
-    return price[np.searchsorted(quarters["t_ms"], t_ms)]
+    return price[-len(asked) :]

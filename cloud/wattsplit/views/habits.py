@@ -9,8 +9,8 @@ from wattsplit.engine.steps import Steps
 from wattsplit.history import History
 from wattsplit.recording import Rows
 from wattsplit.span import HOUR_MS, Span
-from wattsplit.tariffs import Tariffs
 from wattsplit.views.clock import Clock
+from wattsplit.views.ledger import Ledger
 
 _SHAPE_POINTS = 120
 
@@ -40,10 +40,11 @@ class Habits:
     typical_run: Shape | None
 
 
-def habits(history: History, tariffs: Tariffs, span: Span, appliance_ids: list[int]) -> dict[int, Habits]:
-    clock, energy, all_runs = Clock(history.settings.timezone), history.energy(span), history.runs(span)
+def habits(history: History, ledger: Ledger, appliance_ids: list[int]) -> dict[int, Habits]:
+    """In the time that the ledger spans."""
+    clock, energy, price = Clock(history.settings.timezone), ledger.energy, ledger.rates.use_price
+    all_runs = history.runs(Span(int(ledger.edges_ms[0]), int(ledger.edges_ms[-1])))
     hour = clock.wall_ms(energy.quarters["t_ms"]) // HOUR_MS % 24
-    price = tariffs.rates(history, energy.quarters).use_price
     priced, found = ~np.isnan(price), {}
     for key in appliance_ids:
         runs = all_runs[all_runs["appliance_id"] == key]

@@ -4,11 +4,13 @@ from dataclasses import dataclass
 from datetime import datetime
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from wattsplit.engine.steps import Floats, Times
+from wattsplit.engine.usage import Energy
 from wattsplit.history import History
 from wattsplit.span import QUARTER_MS, Span
-from wattsplit.tariffs import Tariffs
+from wattsplit.tariffs import Rates, Tariffs
 from wattsplit.views.clock import Clock
 
 ALWAYS_ON, OTHER = -1, -2  # the parts of consumption that are no appliance
@@ -17,8 +19,10 @@ _DIGITS = 6
 
 @dataclass(frozen=True)
 class Ledger:
-    """Every array has a row for each interval between `edges_ms`. Money counts only the time that has a tariff."""
+    """Its own arrays have a row for each interval between `edges_ms`. Money counts only the time that has a tariff."""
 
+    energy: Energy  # the quarters that were added up
+    rates: Rates
     edges_ms: Times
     parts: list[int]  # every appliance's id, then ALWAYS_ON and OTHER: the columns of `kwh` and `cost`
     kwh: Floats
@@ -33,7 +37,7 @@ class Ledger:
     standing_charge: Floats
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Amounts:
     """Appliances, always-on and other add up to the total."""
 
@@ -43,7 +47,7 @@ class Amounts:
     appliances: dict[int, float]
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Bill:
     """What the supplier charges: imports, less exports, plus the standing charge."""
 
@@ -53,7 +57,7 @@ class Bill:
     standing_charge: float
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Interval:
     """Figures are null where there is no data, and money is null too where there is no tariff."""
 
@@ -75,34 +79,35 @@ def make_ledger(history: History, tariffs: Tariffs, edges_ms: Times) -> Ledger:
     energy = history.energy(Span(int(edges_ms[0]), int(edges_ms[-1])))
     quarters = energy.quarters
     rates = tariffs.rates(history, quarters)
-    firsts = np.searchsorted(quarters["t_ms"], edges_ms // QUARTER_MS * QUARTER_MS)[:-1]
-    filled = np.diff(firsts, append=len(quarters)) > 0
+    firsts = np.append(np.searchsorted(quarters["t_ms"], edges_ms[:-1] // QUARTER_MS * QUARTER_MS), len(quarters))
 
-    def added(values: Floats) -> Floats:
-        sums = np.zeros((len(firsts), *values.shape[1:]))
-        sums[filled] = np.add.reduceat(values, firsts[filled])
-        return sums
+    def adder(weights: Floats) -> csr_array:
+        """A matrix that weighs quarters and adds them up by interval, with no copy of years of them."""
+        entries = (np.nan_to_num(weights), np.arange(len(quarters)), firsts)
+        return csr_array(entries, shape=(len(firsts) - 1, len(quarters)))
 
+    plain, priced = adder(np.ones(len(quarters))), adder(rates.use_price)
     parts = [*sorted(history.roster.appliances), ALWAYS_ON, OTHER]
-    columns, rest_kwh = np.searchsorted(parts[:-2], energy.appliance_ids), (quarters["always_on_kwh"], energy.other_kwh)
-    kwh, cost = np.zeros((2, len(firsts), len(parts)))
-    kwh[:, columns], kwh[:, -2:] = added(energy.appliance_kwh), added(np.column_stack(rest_kwh))
+    columns = np.searchsorted(parts[:-2], energy.appliance_ids)
+    rest_kwh = np.column_stack([quarters["always_on_kwh"], energy.other_kwh])
+    kwh, cost = np.zeros((2, len(firsts) - 1, len(parts)))
+    kwh[:, columns], kwh[:, -2:] = plain @ energy.appliance_kwh, plain @ rest_kwh
     if tariffs:
-        use_price = np.nan_to_num(rates.use_price)[:, None]
-        cost[:, columns] = added(energy.appliance_kwh * use_price)
-        cost[:, -2:] = added(np.column_stack(rest_kwh) * use_price)
+        cost[:, columns], cost[:, -2:] = priced @ energy.appliance_kwh, priced @ rest_kwh
     return Ledger(
+        energy,
+        rates,
         edges_ms,
         parts,
         kwh,
         cost,
-        covered_s=added(quarters["covered_s"]),
-        priced_s=added(quarters["covered_s"] * ~np.isnan(rates.use_price)),
-        import_kwh=added(quarters["import_kwh"]),
-        export_kwh=added(quarters["export_kwh"]),
-        solar_kwh=added(quarters["solar_kwh"]),
-        import_cost=added(quarters["import_kwh"] * np.nan_to_num(rates.import_price)),
-        export_credit=added(quarters["export_kwh"] * np.nan_to_num(rates.export_price)),
+        covered_s=plain @ quarters["covered_s"],
+        priced_s=plain @ (quarters["covered_s"] * ~np.isnan(rates.use_price)),
+        import_kwh=plain @ quarters["import_kwh"],
+        export_kwh=plain @ quarters["export_kwh"],
+        solar_kwh=plain @ quarters["solar_kwh"],
+        import_cost=adder(rates.import_price) @ quarters["import_kwh"],
+        export_credit=adder(rates.export_price) @ quarters["export_kwh"],
         standing_charge=tariffs.standing_charges(edges_ms.clip(*(history.extent or Span(0, 0)))),
     )
 

@@ -1,7 +1,7 @@
 """The pages that show a household's results."""
 
 from datetime import date
-from typing import Annotated
+from typing import Annotated, Any
 from urllib.parse import urlencode
 
 import numpy as np
@@ -9,7 +9,7 @@ from fastapi import APIRouter, Depends, Response
 from fastapi.responses import RedirectResponse
 
 from wattsplit.api.queries import Offset
-from wattsplit.findings import find
+from wattsplit.findings.stored import findings_for
 from wattsplit.live.states import read_now
 from wattsplit.report.pages.frame import TheVisit
 from wattsplit.report.pages.setup import first_days
@@ -42,7 +42,7 @@ def _query(period: Period, **more: object) -> str:
     return "?" + urlencode({"period": period.kind, **days, **more})
 
 
-def _period_context(visit: TheVisit, period: Period) -> dict[str, object]:
+def _period_context(visit: TheVisit, period: Period) -> dict[str, Any]:
     extent = visit.history.extent or period.span
     return {
         "overview": make_overview(visit.history, visit.tariffs, period, visit.now_ms),
@@ -61,7 +61,7 @@ def household_page(visit: TheVisit) -> Response:
 def overview(visit: TheVisit, period: AskedPeriod) -> Response:
     if visit.history.extent is None:
         return first_days(visit)
-    findings = find(visit.history, visit.tariffs, visit.now_ms)
+    findings = findings_for(visit.db, visit.history, visit.tariffs, visit.now_ms)
     return visit.page("overview.html", findings=findings, **_period_context(visit, period))
 
 
@@ -87,7 +87,7 @@ def timeline(visit: TheVisit) -> Response:
 
 @router.get("/findings")
 def findings(visit: TheVisit) -> Response:
-    return visit.page("findings.html", findings=find(visit.history, visit.tariffs, visit.now_ms))
+    return visit.page("findings.html", findings=findings_for(visit.db, visit.history, visit.tariffs, visit.now_ms))
 
 
 @router.get("/appliances/{appliance_id}")
@@ -96,13 +96,14 @@ def appliance(visit: TheVisit, period: AskedPeriod, appliance_id: int, skip: Off
     key = history.roster.shown_as(appliance_id)
     if key is None:  # dismissed, or its split was undone
         return RedirectResponse("../overview", 303)
+    context = _period_context(visit, period)
     runs = latest_runs(history, Span(0, period.span.end_ms), skip + _RUNS_LISTED + 1, key)[skip:]
     return visit.page(
         "appliance.html",
         appliance=history.roster.appliances[key],
-        habits=habits(history, tariffs, period.span, [key])[key],
+        habits=habits(history, context["overview"].ledger, [key])[key],
         runs=describe_runs(history, tariffs, runs[:_RUNS_LISTED]),
         earlier_query=len(runs) > _RUNS_LISTED and _query(period, skip=skip + _RUNS_LISTED),
         corrections=[made for made in describe_corrections(history) if key in (made.shown_on, made.appliance_id)],
-        **_period_context(visit, period),
+        **context,
     )

@@ -57,7 +57,7 @@
     return { title, rows, note: `${formatPower(mains_w[i])} in all${step_s > 60 ? `, averaged over ${formatDuration(step_s)}` : ""}` };
   }
 
-  function shadeGaps({ ctx, bbox, data: [times, mains], valToPos }) {
+  function shadeGaps({ ctx, bbox, data: [times, mains = []], valToPos }) {
     const x = (i) => Math.min(Math.max(valToPos(times[i], "x", true), bbox.left), bbox.left + bbox.width);
     ctx.save();
     ctx.fillStyle = cssColour("--gap");
@@ -93,18 +93,15 @@
       tzDate: (seconds) => uPlot.tzDate(new Date(seconds * 1000), timezone),
       scales: { x: { range: () => view }, y: fromZero(100) },
       axes: [bottomAxis({ values: (_, ticks, __, ___, gap_s) => ticks.map((tick) => tickLabel(tick, gap_s)) }), powerAxis()],
-      series: [{}, areaSeries(other), ...known.map(({ colour }) => areaSeries(colour)).reverse()],
-      cursor: { drag: { x: true, y: false, setScale: false }, dataIdx: (_, __, i) => i },
+      series: [{}],
+      cursor: { drag: { x: true, y: false, setScale: false } },
       hooks: { setSelect: [zoomToSelection], drawClear: [shadeGaps] },
     };
+    plot ??= mount(element, options, [times], () => describe(Math.floor((plot.posToVal(plot.cursor.left, "x") - shown.times[0]) / shown.step_s)));
+    // uPlot cannot remove a series when cursor points are off, so they are used again, and spare ones stay empty.
     const data = [times, ...[mains_w, ...stacked].map((watts) => [...watts, watts.at(-1)])];
-    if (plot) {
-      while (plot.series.length > 2) plot.delSeries(2);
-      for (const series of options.series.slice(2)) plot.addSeries(series);
-      plot.setData(data);
-    } else {
-      plot = mount(element, options, data, () => describe(Math.floor((plot.posToVal(plot.cursor.left, "x") - shown.times[0]) / shown.step_s)));
-    }
+    while (plot.series.length < data.length) plot.addSeries(areaSeries((_, i) => shown.layers.at(-i)?.colour));
+    plot.setData(plot.series.map((_, i) => data[i] ?? times.map(() => null)));
     const largest = shown.layers.filter(({ watts }) => kwh(watts) >= 0.005).sort((a, b) => kwh(b.watts) - kwh(a.watts));
     card.querySelector(".legend").replaceChildren(
       ...largest.slice(0, element.clientWidth < 600 ? 8 : 14).map(({ id, name, colour, watts }) => keyed(colour, id ? make("a", { href: link + id }, name) : name, make("b", {}, formatKwh(kwh(watts))))),
@@ -120,6 +117,7 @@
       element.removeAttribute("aria-busy");
       if (url) history.replaceState(null, "", `#${view.map(Math.round).join("-")}`);
     } catch (error) {
+      console.error(error);
       card.querySelector("[data-title]").textContent = `The timeline could not be loaded: ${error.message}`;
     }
   }
