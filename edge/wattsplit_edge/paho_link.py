@@ -21,8 +21,12 @@ def new_client(client_id: str, username: str, password: str, *, reconnect: bool)
     client = Client(CallbackAPIVersion.VERSION2, client_id, reconnect_on_failure=reconnect)
     if username:
         client.username_pw_set(username, password)
-    client.on_socket_open = lambda _, __, sock: sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # type: ignore[union-attr]
+    client.on_socket_open = _send_at_once
     return client
+
+
+def _send_at_once(_: Client, __: Any, sock: Any) -> None:
+    sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
 
 
 class PahoLink:

@@ -129,7 +129,7 @@ def _choose_columns(header: list[str], width: int, time_index: int, unit: str | 
         if len(others) > 1:
             raise ValueError("it has several columns and no header: add one, such as `timestamp,power,solar`")
         names = {others[0]: "power"}
-    columns = []
+    columns: list[Column] = []
     for index, name in names.items():
         suffix = _UNIT.search(" " + name)
         bare = name[: max(suffix.start() - 1, 0)] or name if suffix else name

@@ -8,7 +8,7 @@ from wattsplit_edge.errors import AgentError
 _TYPE_NAMES = {str: "text", int: "a whole number", float: "a number", bool: "true or false", list: "a list"}
 
 
-def declared(function: Callable[..., Any]) -> dict[str, type]:
+def declared(function: Callable[..., Any]) -> dict[str, Any]:
     """The keyword-only parameters, and their types."""
     code = function.__code__
     names = code.co_varnames[code.co_argcount : code.co_argcount + code.co_kwonlyargcount]

@@ -22,7 +22,7 @@ class _Crc16:
         return crc ^ self._mask
 
 
-_ARC = _Crc16(0xA001, 0)
+ARC = _Crc16(0xA001, 0)
 _X25 = _Crc16(0x8408, 0xFFFF)  # the Holley DTSD545 uses this one, against the standard
 
 
@@ -120,7 +120,7 @@ class Parser:
             if b"\r" not in text:  # a capture saved with Unix line ends
                 text = text.replace(b"\n", b"\r\n")
             crc = int(crc_digits, 16)
-            if crc != _ARC.of(text) and crc != _X25.of(text):
+            if crc != ARC.of(text) and crc != _X25.of(text):
                 raise ValueError("wrong CRC")
             self._has_crc = True
         return Telegram(text)
