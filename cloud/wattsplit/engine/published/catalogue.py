@@ -1,0 +1,128 @@
+"""The loads of a home, carried from one stretch of time to the next. Neither paper goes beyond one stretch."""
+
+from dataclasses import asdict, dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from wattsplit.engine.mains import Mains
+from wattsplit.engine.model import MAX_APPLIANCES, Appliance, HomeModel, State, format_power, unknown_name
+from wattsplit.engine.settings import Settings
+from wattsplit.engine.steps import Floats, Times
+from wattsplit.engine.usage import JOULES_PER_KWH, PIECE, RUN, make_rows
+from wattsplit.recording import Rows
+from wattsplit.span import DAY_MS, MINUTE_MS
+
+_MAX_LOADS = 4 * MAX_APPLIANCES
+_LEAST_SIGHTINGS = 2
+_LEAST_SHARE = 0.002  # of the energy of all loads, to be listed
+_INCUMBENCY = 1.5  # a listed load gives way only to one with this many times its energy
+_MEMORY_RUNS = 500  # a load's centre follows about this many of its latest runs
+
+
+class Likeness(NamedTuple):
+    """Two runs are alike when (ln watts, duration_weight * ln seconds) are within `radius` of each other."""
+
+    radius: float
+    duration_weight: float
+
+    def points(self, watts: Floats, duration_s: Floats) -> np.ndarray:
+        """As complex numbers, so that `abs` is the distance."""
+        return np.log(watts) + 1j * self.duration_weight * np.log(duration_s)
+
+
+@dataclass
+class Load:
+    id: int
+    watts: float
+    duration_s: float
+    runs: int = 0
+    kwh: float = 0.0
+    runs_per_day: float = 0.0
+
+
+class Catalogue:
+    """Every load has an id for good, and results are kept under it. Those with the most energy so far are listed."""
+
+    def __init__(self, model: HomeModel, likeness: Likeness) -> None:
+        self.loads = [Load(**fields) for fields in model.memory.get("loads", [])]
+        self._counted_until_ms = model.memory.get("counted_until_ms", 0)
+        self._next_id, self._likeness = model.next_id, likeness
+
+    def identify(self, watts: Floats, duration_s: Floats) -> Times:
+        """The id of the nearest load, or 0 where none is alike."""
+        if not self.loads:
+            return np.zeros(len(watts), np.int64)
+        ids, load_w, load_s = np.array([(load.id, load.watts, load.duration_s) for load in self.loads]).T
+        distances = np.abs(self._likeness.points(watts, duration_s)[:, None] - self._likeness.points(load_w, load_s))
+        return np.where(distances.min(axis=1) < self._likeness.radius, ids[distances.argmin(axis=1)], 0).astype(
+            np.int64
+        )
+
+    def extend(self, watts: Floats, duration_s: Floats) -> None:
+        """Add loads for the sightings that are like none so far, starting where they are densest."""
+        new = self.identify(watts, duration_s) == 0
+        watts, duration_s, radius = watts[new], duration_s[new], self._likeness.radius
+        points = self._likeness.points(watts, duration_s)
+        _, cell, counts = np.unique(np.round(points / (radius / 2)), return_inverse=True, return_counts=True)
+        density = counts[cell]
+        while density.any():
+            core = cell == cell[density.argmax()]
+            centre_w, centre_s = np.median(watts[core]), np.median(duration_s[core])
+            alike = core | (np.abs(points - self._likeness.points(centre_w, centre_s)) < radius)
+            if np.count_nonzero(density[alike]) >= _LEAST_SIGHTINGS:
+                self.loads.append(Load(self._next_id, float(centre_w), float(centre_s)))
+                self._next_id += 1
+            density[alike] = 0
+
+    def tally(self, pieces: Rows, mains: Mains) -> None:
+        """Add up the runs that no earlier stretch has counted."""
+        for load in self.loads:
+            own = pieces[pieces["appliance_id"] == load.id]
+            load.runs_per_day = len(own) / covered_days(mains)
+            own = own[own["end_ms"] >= self._counted_until_ms] if load.runs else own
+            if len(own):
+                duration_s = (own["end_ms"] - own["start_ms"]) / 1000
+                pull = len(own) / (len(own) + min(load.runs, _MEMORY_RUNS))
+                load.watts += pull * (float(np.median(own["watts"])) - load.watts)
+                load.duration_s += pull * (float(np.median(duration_s)) - load.duration_s)
+                load.runs += len(own)
+                load.kwh += float(own["watts"] @ duration_s) / JOULES_PER_KWH
+        self._counted_until_ms = max(self._counted_until_ms, int(mains.minutes["t_ms"][-1]) + MINUTE_MS)
+
+    def listed_in(self, model: HomeModel, settings: Settings, *, reason: str) -> HomeModel:
+        """The model with this catalogue, and its appliances. `reason` may hold {power} and {duration}."""
+        listed = {appliance.id for appliance in model.appliances}
+        spoken_of = {key for said in settings.corrections for key in (said.appliance_id, said.target_id)}
+        loads = sorted(
+            (load for load in self.loads if load.runs),
+            key=lambda load: (load.id not in spoken_of, -load.kwh * (_INCUMBENCY if load.id in listed else 1)),
+        )[:_MAX_LOADS]
+        least_kwh = _LEAST_SHARE * sum(load.kwh for load in loads)
+        shown = [load for load in loads if load.kwh >= least_kwh or load.id in listed or load.id in spoken_of]
+        appliances = tuple(
+            Appliance(
+                load.id,
+                unknown_name(load.watts),
+                reason=reason.format(power=format_power(load.watts), duration=_spell_duration(load.duration_s)),
+                states=(State(load.watts, load.duration_s, load.runs_per_day),),
+            )
+            for load in shown[: max(MAX_APPLIANCES - len(model.submeter_ids), 0)]
+        )
+        memory = {"loads": [asdict(load) for load in loads], "counted_until_ms": self._counted_until_ms}
+        return replace(model, appliances=appliances, next_id=self._next_id, memory=model.memory | memory)
+
+
+def covered_days(mains: Mains) -> float:
+    return float(mains.minutes["covered_ms"].sum()) / DAY_MS
+
+
+def as_results(pieces: Rows) -> tuple[Rows, Rows]:
+    """In both papers a run is one rectangle."""
+    return make_rows(RUN, *(pieces[name] for name in PIECE.names or ())), pieces
+
+
+def _spell_duration(seconds: float) -> str:
+    if seconds < 90:
+        return f"{seconds:.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"

@@ -1,0 +1,93 @@
+"""STS-UGSP as a `Method`."""
+
+from dataclasses import replace
+from typing import NamedTuple
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from wattsplit.engine.mains import Mains
+from wattsplit.engine.model import HomeModel
+from wattsplit.engine.published.catalogue import Catalogue, Likeness, as_results
+from wattsplit.engine.published.parameters import check_parameters
+from wattsplit.engine.settings import Settings
+from wattsplit.engine.steps import Floats
+from wattsplit.engine.sts_ugsp.clusters import cluster
+from wattsplit.engine.sts_ugsp.matching import Side, match
+from wattsplit.engine.sts_ugsp.parameters import RANGES, Parameters, parameters_for
+from wattsplit.engine.sts_ugsp.sequences import extract_sequences
+from wattsplit.engine.usage import PIECE, make_rows
+from wattsplit.errors import InputError
+from wattsplit.recording import Rows
+from wattsplit.span import HOUR_MS
+
+LEARNING_DAYS = 7
+CONTEXT_MS = 12 * HOUR_MS
+_LIKENESS = Likeness(radius=0.14, duration_weight=0.1)
+
+
+class _Cycles(NamedTuple):
+    """The matched pairs of STSs."""
+
+    pieces: Rows  # of no appliance yet
+    group_w: Floats  # the median power of the pairs made by the same two clusters
+
+    @property
+    def duration_s(self) -> Floats:
+        return (self.pieces["end_ms"] - self.pieces["start_ms"]) / 1000
+
+
+# `assign` usually follows `learn` on the very same stretch.
+_found: WeakKeyDictionary[Mains, tuple[Parameters, _Cycles]] = WeakKeyDictionary()
+
+
+def check(settings: Settings) -> None:
+    check_parameters(settings, RANGES)
+    given = settings.parameters
+    if "alpha" in given and "beta" in given and abs(given["alpha"] + given["beta"] - 1) > 1e-9:
+        raise InputError(f"alpha = {given['alpha']:g} and beta = {given['beta']:g} must add up to 1")
+    if settings.devices:
+        raise InputError("sts-ugsp takes no declared devices: those are for sc-m and sc-ev")
+
+
+def learn(mains: Mains, model: HomeModel, settings: Settings) -> HomeModel:
+    cycles, catalogue = _cycles(mains, settings), Catalogue(model, _LIKENESS)
+    catalogue.extend(cycles.group_w, cycles.duration_s)
+    catalogue.tally(_identified(cycles, catalogue), mains)
+    return catalogue.listed_in(
+        replace(model, notes=(*model.notes, "STS-UGSP separates loads but does not name them.")),
+        settings,
+        reason="Clusters of like switch-ons and switch-offs pair up into runs of about {power} for {duration}.",
+    )
+
+
+def assign(mains: Mains, model: HomeModel, settings: Settings) -> tuple[Rows, Rows]:
+    return as_results(_identified(_cycles(mains, settings), Catalogue(model, _LIKENESS)))
+
+
+def _identified(cycles: _Cycles, catalogue: Catalogue) -> Rows:
+    pieces = cycles.pieces.copy()
+    pieces["appliance_id"] = catalogue.identify(cycles.group_w, cycles.duration_s)
+    return pieces[pieces["appliance_id"] > 0]
+
+
+def _cycles(mains: Mains, settings: Settings) -> _Cycles:
+    parameters = parameters_for(mains.period_ms, settings.parameters)
+    if mains not in _found or _found[mains][0] != parameters:
+        _found[mains] = parameters, _find_cycles(mains, parameters)
+    return _found[mains][1]
+
+
+def _find_cycles(mains: Mains, parameters: Parameters) -> _Cycles:
+    rises, falls = extract_sequences(mains.transitions, parameters)
+    if not len(rises) or not len(falls):
+        return _Cycles(np.empty(0, PIECE), np.empty(0))
+    rising, falling = (
+        Side((side.t_ms - rises.t_ms[0]) / mains.period_ms, side.magnitude_w, cluster(side, parameters))
+        for side in (rises, falls)
+    )
+    rise, fall, group = match(rising, falling, parameters)
+    watts = (rising.magnitude_w[rise] + falling.magnitude_w[fall]) / 2
+    sizes = np.bincount(group)
+    medians_w = watts[np.lexsort((watts, group))][np.cumsum(sizes) - sizes + sizes // 2]
+    return _Cycles(make_rows(PIECE, 0, rises.t_ms[rise], falls.t_ms[fall], watts), medians_w[group])
