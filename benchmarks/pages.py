@@ -5,7 +5,6 @@ import json
 import re
 import tempfile
 import time
-from datetime import date
 from pathlib import Path
 from urllib.parse import urljoin
 
@@ -14,12 +13,10 @@ import numpy as np
 import polars as pl
 
 from benchmarks.stack import ROOT, Serve, wait_for
-from wattsplit.views.clock import Clock
 
 _DAY_S = 86_400
-_NIGHT_RATE = {"kind": "time_of_use", "bands": [{"start": "23:00", "end": "06:00", "price": 0.16}]}
-_TERMS = {
-    "time_of_use": _NIGHT_RATE,
+_TERMS: dict[str, dict[str, object]] = {
+    "time_of_use": {"kind": "time_of_use", "bands": [{"start": "23:00", "end": "06:00", "price": 0.16}]},
     "tiered": {"kind": "tiered", "tiers": [{"above_kwh": 200, "price": 0.4}]},
     "dynamic": {"kind": "dynamic"},
 }
@@ -64,7 +61,7 @@ def _set_tariff(client: httpx.Client, kind: str, start: str, end: str) -> None:
     terms = {"valid_from": "2000-01-01", "currency": "GBP", "price": 0.3, "standing_charge_per_day": 0.5}
     client.post("tariffs", json=terms | _TERMS[kind]).raise_for_status()
     if kind == "dynamic":
-        seconds = np.arange(*(Clock("UTC").to_ms(date.fromisoformat(day[:10])) // 1000 for day in (start, end)), 900)
+        seconds = np.arange(np.datetime64(start[:10], "s"), np.datetime64(end[:10], "s"), 900).astype(np.int64)
         prices = pl.DataFrame({"start": seconds, "price": 0.2 + 0.25 * np.sin(seconds * 2 * np.pi / _DAY_S)})
         client.post("prices", content=prices.write_csv()).raise_for_status()
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from wattsplit.engine.model import CONFIDENT, TYPE_NAMES, UNKNOWN, format_power
+from wattsplit.engine.model import CONFIDENT, TYPE_NAMES, UNKNOWN, Appliance, format_power
 from wattsplit.history import History
 from wattsplit.report import charts
 from wattsplit.report.palette import colours
@@ -33,6 +33,17 @@ def home_context(history: History, tariffs: Tariffs) -> dict[str, Any]:
     }
 
 
+def _is_nameless(appliance: Appliance) -> bool:
+    """Neither the engine nor the household has named it."""
+    return appliance.type == UNKNOWN and appliance.confidence < CONFIDENT and appliance.name.startswith("Unknown ")
+
+
+def _is_guessed(appliance: Appliance) -> bool:
+    """It goes by the name of a type that the engine is not sure of."""
+    named_by_type = appliance.type in TYPE_NAMES and appliance.name.startswith(TYPE_NAMES[appliance.type])
+    return named_by_type and appliance.confidence < CONFIDENT
+
+
 @cache
 def _environment() -> Environment:
     environment = Environment(
@@ -44,6 +55,7 @@ def _environment() -> Environment:
         auto_reload=False,
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+    environment.tests.update(nameless=_is_nameless, guessed=_is_guessed)
     environment.globals.update(
         words=words,
         charts=charts,

@@ -74,7 +74,7 @@ def delete_tariff(db: Connection, household_id: str, valid_from: date) -> None:
 
 
 def load_prices(db: Connection, household_id: str, span: Span = backlog.ALL_TIME) -> Prices:
-    query = select(price_days.c["day", "prices"]).where(days_touching(price_days, household_id, span))
+    query = select(price_days.c.day, price_days.c.prices).where(days_touching(price_days, household_id, span))
     rows = db.execute(query.order_by(price_days.c.day)).all()
     t_ms = (np.array([day for day, _ in rows], np.int64)[:, None] * DAY_MS + np.arange(0, DAY_MS, QUARTER_MS)).ravel()
     price = np.frombuffer(b"".join(blob for _, blob in rows), _PRICE)

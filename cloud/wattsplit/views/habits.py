@@ -72,6 +72,7 @@ def _typical_run(history: History, runs: Rows, clock: Clock) -> Shape:
     run = runs[np.abs(sizes - np.median(sizes, axis=0)).sum(axis=1).argmin()]
     span = Span(int(run["start_ms"]), max(int(run["end_ms"]), int(run["start_ms"]) + 1))
     power = history.appliance_power(span).get(int(run["appliance_id"]), Steps(np.empty(0, np.int64), np.empty(0)))
-    step_s = span.length_ms / 1000 / _SHAPE_POINTS
-    watts = np.diff(power.joules_until(np.linspace(*span, _SHAPE_POINTS + 1))) / step_s
+    step_ms = -(-span.length_ms // _SHAPE_POINTS)
+    step_s = step_ms / 1000
+    watts = np.diff(power.joules_until(span.start_ms + step_ms * np.arange(_SHAPE_POINTS + 1))) / step_s
     return Shape(clock.moment(span.start_ms), step_s, np.rint(watts).astype(np.int64).tolist())

@@ -5,6 +5,7 @@ from datetime import datetime
 
 import numpy as np
 
+from wattsplit.engine.model import Supply
 from wattsplit.engine.steps import Floats, Steps, Times
 from wattsplit.engine.usage import JOULES_PER_KWH
 from wattsplit.history import History
@@ -73,5 +74,7 @@ def _from_readings(history: History, edges_ms: Times) -> tuple[Floats, Floats, F
     appliance_j = {key: np.diff(steps.joules_until(edges_ms)) for key, steps in history.appliance_power(span).items()}
     quarters = history.energy(span.rounded_out(QUARTER_MS)).quarters
     level = Steps(quarters["t_ms"], quarters["always_on_kwh"] * JOULES_PER_KWH / np.maximum(quarters["covered_s"], 1))
-    room_j = np.maximum(mains_j - sum(appliance_j.values()), 0.0)
-    return covered_s, mains_j, np.minimum(level.at(edges_ms[:-1], 0.0) * covered_s, room_j), appliance_j
+    base_j, found_j = level.at(edges_ms[:-1], 0.0) * covered_s, sum(appliance_j.values())
+    # As in the energy accounts: behind unmeasured solar or a battery, the home used at least what was recognised.
+    mains_j = np.maximum(mains_j, found_j + base_j * (history.model.supply != Supply()))
+    return covered_s, mains_j, np.minimum(base_j, mains_j - found_j), appliance_j

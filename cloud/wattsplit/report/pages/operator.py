@@ -22,7 +22,7 @@ def operator(request: Request, visitor: Visitor, service: TheService, search: st
         raise HTTPException(403, "this page needs an operator's token")
     search = search.replace("\0", "").strip()
     wanted = households.c.name.icontains(search, autoescape=True) | (households.c.id == search)
-    query = select(households.c["id", "name", "timezone", "operator_consent"]).where(wanted)
+    query = select(households).where(wanted)
     with service.database.read() as db:
         total = db.scalar(select(func.count()).select_from(households).where(wanted))
         rows = db.execute(query.order_by(households.c.name, households.c.id).offset(skip).limit(_LISTED)).all()

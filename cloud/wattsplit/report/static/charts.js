@@ -3,7 +3,7 @@
 
 const cssColour = (name) => getComputedStyle(document.documentElement).getPropertyValue(name);
 const chartData = (element) => JSON.parse(element.querySelector("script").textContent);
-const formatPower = (watts) => (Math.abs(watts) >= 995 ? `${+(watts / 1000).toFixed(1)} kW` : `${Math.round(watts)} W`);
+const formatPower = (watts, decimals = 1) => (Math.abs(watts) >= 995 ? `${+(watts / 1000).toFixed(decimals)} kW` : `${Math.round(watts)} W`);
 const formatKwh = (kwh) => `${kwh.toFixed(kwh >= 100 ? 0 : kwh >= 1 ? 1 : 2)} kWh`;
 
 function formatDuration(seconds) {
@@ -36,7 +36,7 @@ function axis(options) {
 }
 
 const bottomAxis = (options) => axis({ grid: { show: false }, size: 26, space: 64, ...options });
-const powerAxis = () => axis({ size: 52, space: 44, values: (_, ticks) => ticks.map((w) => formatPower(w)) });
+const powerAxis = () => axis({ size: 56, space: 48, values: (_, ticks) => ticks.map((w) => formatPower(w, 2)) });
 const fromZero = (least) => ({ range: (_, low, high) => [Math.min(low * 1.05, 0), Math.max(high * 1.05, least)] });
 
 // Running totals, the highest first, so that each layer is painted over the one above it.
