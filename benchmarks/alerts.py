@@ -87,17 +87,22 @@ def replay_alerts(replay: Replay, span: Span, step_ms: int) -> Iterator[tuple[in
                 yield now_ms, finding
 
 
+def read_home(name: str) -> tuple[Readings, str]:
+    """A real home's mains, and its time zone."""
+    meta = json.loads((HOMES / name / "meta.json").read_text())
+    table = pl.read_parquet(HOMES / name / "data.parquet", columns=["t", "mains"]).drop_nulls()
+    t_ms = (table["t"].to_numpy().astype(np.float64) * 1000).astype(np.int64)
+    return Readings(Channel(period_ms=meta["period_s"] * 1000), t_ms, table["mains"].to_numpy()), meta["timezone"]
+
+
 def replay_real_homes(names: list[str], days: int, step_hours: int, verbose: bool) -> None:
     if not HOMES.exists():
         print("skipped: the real homes in ../shared/homes are absent")
         return
     print(f"{'home':12} {'months':>6} {'a month':>7} {'most in 30 days':>15} {'findings':>8} {'find ms':>7}  alerts")
     for name in names or sorted(path.name for path in HOMES.iterdir()):
-        meta = json.loads((HOMES / name / "meta.json").read_text())
-        table = pl.read_parquet(HOMES / name / "data.parquet", columns=["t", "mains"]).drop_nulls()
-        t_ms = (table["t"].to_numpy().astype(np.float64) * 1000).astype(np.int64)
-        readings = Readings(Channel(period_ms=meta["period_s"] * 1000), t_ms, table["mains"].to_numpy())
-        replay = Replay(extract([readings]), meta["timezone"])
+        readings, timezone = read_home(name)
+        replay, t_ms = Replay(extract([readings]), timezone), readings.t_ms
         span = Span(int(t_ms[0]), min(int(t_ms[-1]), int(t_ms[0]) + days * DAY_MS))
         alerts = list(replay_alerts(replay, span, step_hours * HOUR_MS))
         replay.advance(span.end_ms)

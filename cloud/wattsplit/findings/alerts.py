@@ -29,7 +29,7 @@ def record_test(db: Connection, household_id: str, now_ms: int) -> bool:
 
 
 def _raised_ms(db: Connection, household_id: str) -> dict[str, int]:
-    query = select(alerts.c["finding_id", "raised_ms"]).where(alerts.c.household_id == household_id)
+    query = select(alerts.c.finding_id, alerts.c.raised_ms).where(alerts.c.household_id == household_id)
     return {row.finding_id: row.raised_ms for row in db.execute(query)}
 
 

@@ -35,9 +35,9 @@ class Destination:
 
 
 def destination_of(db: Connection, household_id: str) -> Destination | None:
-    query = select(alert_destinations.c["channel", "address"]).where(alert_destinations.c.household_id == household_id)
+    query = select(alert_destinations).where(alert_destinations.c.household_id == household_id)
     row = db.execute(query).first()
-    return Destination(*row) if row else None
+    return Destination(row.channel, row.address) if row else None
 
 
 def check(destination: Destination, channels: Mapping[str, str]) -> None:
@@ -84,10 +84,13 @@ def _notifier(destination: Destination, channels: Mapping[str, str]) -> Any:
         raise InputError(f"the operator does not offer that channel; there is {', '.join(channels) or 'none'}")
     if len(destination.address) > MAX_ADDRESS_LENGTH or not _ADDRESS.fullmatch(destination.address):
         raise InputError("an address is one e-mail address, or a number, topic or key of letters, digits and _+-.")
+    url = channels[destination.channel]
+    if url.startswith("mailto") and "@" not in destination.address:  # Apprise would take it, and send nothing
+        raise InputError(f"the channel {destination.channel} needs an e-mail address")
     import apprise  # it takes a while, and most services never need it
 
     logging.getLogger("apprise").setLevel(logging.CRITICAL + 1)  # its messages can quote the operator's URL
     notifier = apprise.Apprise()
-    if not notifier.add(channels[destination.channel].replace("{address}", quote(destination.address, safe=""))):
+    if not notifier.add(url.replace("{address}", quote(destination.address, safe=""))):
         raise InputError(f"the channel {destination.channel} cannot send to that address")
     return notifier

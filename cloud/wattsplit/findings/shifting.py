@@ -31,7 +31,7 @@ def cheaper_hours(recent: Recent) -> Iterator[Finding]:
     solar_discount = np.zeros(len(t_ms)) if tariff.net_metering else import_price - tariff.export_price
 
     def spread(values: Floats) -> Floats:
-        return np.bincount(np.searchsorted(t_ms, quarters["t_ms"]), values, len(t_ms))
+        return np.bincount(np.searchsorted(t_ms, quarters["t_ms"]), values, len(t_ms)).astype(np.float64)
 
     for appliance in appliances:
         runs, own_kwh = recent.runs_of(appliance), spread(kwh_of(recent.energy, appliance))

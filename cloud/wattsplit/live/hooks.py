@@ -16,7 +16,7 @@ from wattsplit.store.database import NotFoundError
 from wattsplit.store.history import StoredHistory
 from wattsplit_shared import topics
 
-_DECODERS = {topics.LIVE: msgspec.json.Decoder(Live), topics.HEALTH: msgspec.json.Decoder(Health)}
+_TYPES: dict[str, type[Live | Health]] = {topics.LIVE: Live, topics.HEALTH: Health}
 _SILENT_HOMES_A_SWEEP = 200
 
 
@@ -24,9 +24,9 @@ def on_messages(db: Connection, messages: Sequence[Incoming], now_ms: int) -> li
     """Take in `up/live` and `up/health`, inside a write transaction. What cannot be read is skipped."""
     readable: list[tuple[Incoming, Live | Health]] = []
     for message in messages:
-        if message.kind in _DECODERS and len(message.payload) <= MAX_PAYLOAD_BYTES:
+        if message.kind in _TYPES and len(message.payload) <= MAX_PAYLOAD_BYTES:
             with suppress(ValueError, RecursionError):
-                readable.append((message, _DECODERS[message.kind].decode(message.payload)))
+                readable.append((message, msgspec.json.decode(message.payload, type=_TYPES[message.kind])))
     outgoing: list[Outgoing] = []
     if not readable:
         return outgoing

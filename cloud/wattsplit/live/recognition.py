@@ -11,7 +11,7 @@ _SIZE_SPREAD = 0.07  # of the logarithm: mains voltage alone moves a heater by t
 _NOISE_W = 10.0
 _DURATION_SPREAD = 0.9
 # Loads that are no listed appliance: how many switch on in a day for each factor e in size, and for how long.
-_STRANGERS_A_DAY = 3.0
+_STRANGERS_A_DAY_AT_1_KW = 2.0  # and ten times as many at a tenth of the size
 _STRANGER_DURATION_S = 300.0
 _STRANGER_DURATION_SPREAD = 2.0
 _ALREADY_ON = 0.02  # an appliance seldom enters a state that it is in
@@ -23,7 +23,8 @@ def recognise(catalogue: Catalogue, watts: float, on_for_s: float, taken: Collec
     `taken` has the appliance and the watts of the other loads that are on.
     """
     spread = _SIZE_SPREAD + _NOISE_W / watts
-    best, best_rate = NOBODY, _STRANGERS_A_DAY * _survival(on_for_s, _STRANGER_DURATION_S, _STRANGER_DURATION_SPREAD)
+    strangers_a_day = _STRANGERS_A_DAY_AT_1_KW * 1000 / watts
+    best, best_rate = NOBODY, strangers_a_day * _survival(on_for_s, _STRANGER_DURATION_S, _STRANGER_DURATION_SPREAD)
     for key, entry in catalogue.appliances.items():
         for state_w, duration_s, runs_per_day in entry.states:
             if not 0.5 * watts < state_w < 2 * watts:

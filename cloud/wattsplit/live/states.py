@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from msgspec.msgpack import Decoder, encode
-from sqlalchemy import Connection, Row, bindparam, literal, select, update
+from sqlalchemy import Connection, bindparam, literal, select, update
 
 from wattsplit.findings.faults import SILENCE_IS_URGENT_MS
 from wattsplit.live.catalogue import Catalogue
@@ -18,7 +18,7 @@ from wattsplit.store.database import upsert
 from wattsplit.store.schema import households
 
 _PARTS: dict[str, type] = {"present": Present, "catalogue": Catalogue, "ledger": Ledger}
-_DECODERS = [Decoder(kind) for kind in _PARTS.values()]
+_DECODERS: list[Decoder[Any]] = [Decoder(kind) for kind in _PARTS.values()]
 _KEY = live_states.c.household_id
 _READ = select(_KEY, *(live_states.c[name] for name in _PARTS))
 _READ_ONE = _READ.where(bindparam("id") == _KEY)
@@ -65,7 +65,7 @@ def note_silence(db: Connection, household_id: str, now_ms: int) -> None:
     db.execute(_WRITE.where(live_states.c.silent_ms <= now_ms).values(silent_ms=None), {"id": household_id})
 
 
-def _lock(db: Connection, household_ids: Collection[str]) -> list[Row[Any]]:
+def _lock(db: Connection, household_ids: Collection[str]) -> list[Any]:
     if len(household_ids) == 1:
         return list(db.execute(_LOCK_ONE, {"id": next(iter(household_ids))}))
     return list(db.execute(_LOCK_MANY, {"ids": list(household_ids)}))
@@ -77,5 +77,5 @@ def _create(db: Connection, household_ids: Collection[str]) -> None:
     db.execute(upsert(db, live_states).from_select([_KEY.name, "format", *_PARTS], blank).on_conflict_do_nothing())
 
 
-def _home(row: Row[Any]) -> Home:
+def _home(row: Any) -> Home:
     return Home(row[0], *(decoder.decode(blob) for decoder, blob in zip(_DECODERS, row[1:], strict=True)))

@@ -39,6 +39,7 @@ class Meter(Struct, array_like=True):
 class Tracker(Struct):
     meters: dict[str, Meter] = {}  # totals, by channel label
     loads: list[Load] = []
+    rising: bool = False  # the last load came from a lone reading, and a slow meter may not have shown all of it yet
 
     @property
     def t_ms(self) -> int:
@@ -55,12 +56,18 @@ class Tracker(Struct):
             if watts is not None and role_of(label) in _SIGNS:
                 changes += self._changes(label, watts, message)
         self.meters = {label: meter for label, meter in self.meters.items() if meter.t_ms > message.t_ms - STALE_MS}
+        if not changes:
+            return
+        was_rising, self.rising = self.rising and not message.steps, False
         for t_ms, change_w in _simultaneous_joined(changes):
-            if change_w >= SMALLEST_LOAD_W:
+            if change_w >= SMALLEST_LOAD_W and was_rising and self.loads:
+                self.loads[-1].watts += change_w
+            elif change_w >= SMALLEST_LOAD_W:
                 self.loads.append(Load(t_ms, change_w))
+                self.rising = not message.steps
             elif change_w <= -SMALLEST_LOAD_W / 2:
                 self._switch_off(-change_w)
-        if changes and GRID in self.meters:
+        if GRID in self.meters:
             self.review(catalogue)
 
     def review(self, catalogue: Catalogue) -> None:

@@ -75,6 +75,8 @@ def test_an_address_is_one_plain_recipient(service, client, home):
     for address in ("", "..", "a/b", "a?to=b", "a&b", "a#", "a@b.example,c@d.example", "a b", "a\n", "%2f", "a" * 300):
         assert choose(client, home, address).status_code == 422, address
     assert choose(client, home, "me+home@example.org").status_code == 200
+    service.config.notify_channels["email"] = "mailto://127.0.0.1?from=alerts@example.org&to={address}"
+    assert [choose(client, home, address, "email").status_code for address in ("me", "me@example.org")] == [422, 200]
     reader = bearer(add_token(service, home.id, "read"))
     assert client.get(f"{home.url}/alert-destination", headers=reader).status_code == 403
 

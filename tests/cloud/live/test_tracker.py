@@ -107,6 +107,13 @@ def test_a_reading_in_the_midst_of_a_switch_does_not_count_it_twice():
     assert (home.on, len(home.tracker.loads)) == ({"Kettle": 2000}, 1)
 
 
+def test_a_rise_that_a_slow_meter_spreads_over_two_readings_is_one_load():
+    home = Watched()
+    home.send(grid=700, stepped=False)
+    home.send(grid=1300, stepped=False)
+    assert home.on == {"Kettle": 2000}
+
+
 def test_a_kettle_that_stays_on_becomes_the_heater():
     home = Watched()
     home.send(grid=2000)
