@@ -4,7 +4,7 @@ import argparse
 import math
 from pathlib import Path
 
-from wattsplit.engine.settings import DEFAULT_METHOD, METHODS, Settings
+from wattsplit.engine.settings import DEFAULT_METHOD, METHODS, Device, Settings
 from wattsplit.errors import InputError
 
 
@@ -30,22 +30,23 @@ def method_settings(options: argparse.Namespace, timezone: str) -> Settings:
     """The settings, once the method has accepted them."""
     from wattsplit.engine.methods import load_method
 
-    devices = ()
+    devices: tuple[Device, ...] = ()
     if options.devices:
-        from wattsplit.evaluation.device_file import read_devices
+        from wattsplit.commands._device_file import read_devices
 
         devices = read_devices(options.devices)
-    settings = Settings(options.method.lower(), timezone, dict(map(_parameter, options.parameters)), devices)
+    parameters = dict(named_number(text, "--set", "rho=0.02") for text in options.parameters)
+    settings = Settings(options.method.lower(), timezone, parameters, devices)
     load_method(settings)
     return settings
 
 
-def _parameter(text: str) -> tuple[str, float]:
-    name, _, spelled = text.partition("=")
+def named_number(text: str, option: str, example: str) -> tuple[str, float]:
+    name, _, spelled = text.rpartition("=")
     try:
         value = float(spelled)
     except ValueError:
         value = math.nan
     if not math.isfinite(value):
-        raise InputError(f"--set {text!r}: write a name and a number, such as --set rho=0.02")
+        raise InputError(f"{option} {text!r}: write a name and a number, such as {option} {example}")
     return name.strip().lower(), value

@@ -15,7 +15,7 @@ from wattsplit.engine.steps import Floats
 from wattsplit.engine.sts_ugsp.clusters import cluster
 from wattsplit.engine.sts_ugsp.matching import Side, match
 from wattsplit.engine.sts_ugsp.parameters import RANGES, Parameters, parameters_for
-from wattsplit.engine.sts_ugsp.sequences import extract_sequences
+from wattsplit.engine.sts_ugsp.sequences import Indices, extract_sequences
 from wattsplit.engine.usage import PIECE, make_rows
 from wattsplit.errors import InputError
 from wattsplit.recording import Rows
@@ -26,11 +26,12 @@ CONTEXT_MS = 12 * HOUR_MS
 _LIKENESS = Likeness(radius=0.14, duration_weight=0.1)
 
 
-class _Cycles(NamedTuple):
+class Cycles(NamedTuple):
     """The matched pairs of STSs."""
 
     pieces: Rows  # of no appliance yet
-    group_w: Floats  # the median power of the pairs made by the same two clusters
+    group: Indices  # the same for the pairs made by the same two clusters
+    group_w: Floats  # the median power of that group
 
     @property
     def duration_s(self) -> Floats:
@@ -38,7 +39,7 @@ class _Cycles(NamedTuple):
 
 
 # `assign` usually follows `learn` on the very same stretch.
-_found: WeakKeyDictionary[Mains, tuple[Parameters, _Cycles]] = WeakKeyDictionary()
+_found: WeakKeyDictionary[Mains, tuple[Parameters, Cycles]] = WeakKeyDictionary()
 
 
 def check(settings: Settings) -> None:
@@ -65,23 +66,24 @@ def assign(mains: Mains, model: HomeModel, settings: Settings) -> tuple[Rows, Ro
     return as_results(_identified(_cycles(mains, settings), Catalogue(model, _LIKENESS)))
 
 
-def _identified(cycles: _Cycles, catalogue: Catalogue) -> Rows:
+def _identified(cycles: Cycles, catalogue: Catalogue) -> Rows:
     pieces = cycles.pieces.copy()
     pieces["appliance_id"] = catalogue.identify(cycles.group_w, cycles.duration_s)
     return pieces[pieces["appliance_id"] > 0]
 
 
-def _cycles(mains: Mains, settings: Settings) -> _Cycles:
+def _cycles(mains: Mains, settings: Settings) -> Cycles:
     parameters = parameters_for(mains.period_ms, settings.parameters)
     if mains not in _found or _found[mains][0] != parameters:
-        _found[mains] = parameters, _find_cycles(mains, parameters)
+        _found[mains] = parameters, find_cycles(mains, parameters)
     return _found[mains][1]
 
 
-def _find_cycles(mains: Mains, parameters: Parameters) -> _Cycles:
+def find_cycles(mains: Mains, parameters: Parameters) -> Cycles:
+    """Section 3 from end to end."""
     rises, falls = extract_sequences(mains.transitions, parameters)
     if not len(rises) or not len(falls):
-        return _Cycles(np.empty(0, PIECE), np.empty(0))
+        return Cycles(np.empty(0, PIECE), np.empty(0, np.int64), np.empty(0))
     rising, falling = (
         Side((side.t_ms - rises.t_ms[0]) / mains.period_ms, side.magnitude_w, cluster(side, parameters))
         for side in (rises, falls)
@@ -90,4 +92,4 @@ def _find_cycles(mains: Mains, parameters: Parameters) -> _Cycles:
     watts = (rising.magnitude_w[rise] + falling.magnitude_w[fall]) / 2
     sizes = np.bincount(group)
     medians_w = watts[np.lexsort((watts, group))][np.cumsum(sizes) - sizes + sizes // 2]
-    return _Cycles(make_rows(PIECE, 0, rises.t_ms[rise], falls.t_ms[fall], watts), medians_w[group])
+    return Cycles(make_rows(PIECE, 0, rises.t_ms[rise], falls.t_ms[fall], watts), group, medians_w[group])

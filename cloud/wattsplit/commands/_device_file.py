@@ -1,0 +1,27 @@
+"""The small table in which devices are declared for SC-M and SC-EV."""
+
+import math
+from pathlib import Path
+
+from wattsplit.engine.settings import Device
+from wattsplit.errors import InputError
+from wattsplit.files import parse_numbers, read_table
+
+_COLUMNS = ("name", "min_w", "max_w")
+
+
+def read_devices(path: Path) -> tuple[Device, ...]:
+    table = read_table(path, path.name).rename(lambda name: "_".join(name.replace("-", " ").split()))
+    if missing := [name for name in _COLUMNS if name not in table.columns]:
+        raise InputError(f"{path.name} has no column {missing[0]}: its header must be {','.join(_COLUMNS)}")
+    if table.is_empty():
+        raise InputError(f"{path.name} declares no devices")
+    try:
+        low_w, high_w = parse_numbers(table["min_w"]), parse_numbers(table["max_w"])
+    except InputError as error:
+        raise InputError(f"{path.name}: {error}") from None
+    devices = tuple(map(Device, table["name"].fill_null(""), low_w.tolist(), high_w.tolist()))
+    for row, device in enumerate(devices, 1):
+        if not device.name or math.isnan(device.min_w + device.max_w):
+            raise InputError(f"{path.name}: device {row} ({device.name!r}) needs a name, and min_w and max_w in watts")
+    return devices

@@ -1,0 +1,1 @@
+"""Scoring found loads against sub-meters, with the papers' measures."""
