@@ -5,6 +5,7 @@ from typing import Any
 from zipfile import ZIP_DEFLATED, ZipFile
 
 import msgspec
+import numpy as np
 import polars as pl
 from fastapi import APIRouter, Response
 from sqlalchemy import Connection, select
@@ -12,11 +13,11 @@ from sqlalchemy import Connection, select
 from wattsplit.api.deps import Db, ManagedHousehold, OwnHistory
 from wattsplit.api.queries import AskedSpan, IntervalEdges, OwnTariffs
 from wattsplit.series import series_table
-from wattsplit.span import Span
+from wattsplit.span import QUARTER_MS, Span
 from wattsplit.store import schema
 from wattsplit.tariffs.store import load_prices, price_days
 from wattsplit.views import tables
-from wattsplit.views.clock import KNOWN_TIME, Clock
+from wattsplit.views.clock import KNOWN_TIME
 from wattsplit.views.tables import Format
 from wattsplit_shared import VERSION
 from wattsplit_shared import tables as recorded
@@ -49,7 +50,10 @@ def _download(content: bytes, name: str, format: str) -> Response:
 def export_energy(
     history: OwnHistory, tariffs: OwnTariffs, edges_ms: IntervalEdges, format: Format = "csv"
 ) -> Response:
-    """A row for each step, and columns of energy and cost for each appliance."""
+    """A row for each step from the first reading to the last, and columns of energy and cost for each appliance."""
+    start_ms, end_ms = history.extent or (0, 0)
+    first = max(np.searchsorted(edges_ms, start_ms, side="right") - 1, 0)
+    edges_ms = edges_ms[first : np.searchsorted(edges_ms, end_ms) + 1]
     return _download(tables.encode(tables.energy_table(history, tariffs, edges_ms), format), "energy", format)
 
 
@@ -69,8 +73,10 @@ def export_all(household: ManagedHousehold, history: OwnHistory, tariffs: OwnTar
     """Every measurement, setting and record, and the results. It holds no token or password."""
     span = history.extent or Span(0, 0)
     recording, prices = history.recording(KNOWN_TIME), load_prices(db, household.id)
+    quarters_ms = history.energy(span).quarters["t_ms"]
+    edges_ms = np.union1d(quarters_ms, quarters_ms + QUARTER_MS) if len(quarters_ms) else np.array(span[:1])
     frames = {
-        "energy": tables.energy_table(history, tariffs, Clock(household.timezone).edges(span, "quarter_hour")),
+        "energy": tables.energy_table(history, tariffs, edges_ms),
         "runs": tables.runs_table(history, tariffs, span),
         "power": series_table(history, span),
         "prices": pl.DataFrame({"start": tables.moments(history, prices.t_ms), "price": prices.price}),

@@ -118,16 +118,18 @@ class MadeCorrection:
 
 
 def describe_corrections(history: History, offset: int = 0, limit: int = _MOST_DESCRIBED) -> Iterator[MadeCorrection]:
-    """The newest first. Appliances go by the names that they had at the time."""
+    """The newest first."""
     corrections, clock = history.settings.corrections, Clock(history.settings.timezone)
-    for index in range(len(corrections))[::-1][offset : offset + limit]:
-        made = corrections[index]
+    # Without merges and dismissals, so that every appliance that is spoken of still has a name.
+    named = make_roster(history.model, [one for one in corrections if one.kind not in ("merge", "dismiss")])
+    as_found = make_roster(history.model, [one for one in corrections if one.teaches])
+    for made in corrections[::-1][offset : offset + limit]:
         start, end = (None if t_ms is None else clock.moment(t_ms) for t_ms in (made.start_ms, made.end_ms))
         concerned = made.destination_id if made.teaches else made.appliance_id
         yield MadeCorrection(
             made.id,
             made.kind,
-            _description(made, make_roster(history.model, corrections[:index]), start),
+            _description(made, as_found if made.kind in ("rename", "set_type") else named, start),
             history.roster.shown_as(concerned),
             made.appliance_id,
             made.target_id,
@@ -138,10 +140,10 @@ def describe_corrections(history: History, offset: int = 0, limit: int = _MOST_D
         )
 
 
-def _description(made: Correction, before: Roster, start: datetime | None) -> str:
+def _description(made: Correction, roster: Roster, start: datetime | None) -> str:
     subject, target = (
-        f"“{before.appliances[key].name}”" if key else "a former appliance"
-        for key in map(before.shown_as, (made.appliance_id, made.target_id))
+        f"“{roster.appliances[key].name}”" if key else "a former appliance"
+        for key in map(roster.shown_as, (made.appliance_id, made.target_id))
     )
     type_name = TYPE_NAMES.get(made.type or "", UNKNOWN)
     new = f"“{made.name or type_name}”" if made.name or made.type else "a new appliance"

@@ -174,6 +174,8 @@ def test_a_name_stays_text_in_exports(api):
         pl.read_parquet(api.send("GET", f"export/{table}?format=parquet", 200).content) for table in ("runs", "energy")
     )
     assert runs.filter(appliance_id=key)["name"].unique().to_list() == ["=1+1"]
+    wide = api.send("GET", "export/energy?format=parquet&start=2020-01-01&end=2030-01-01", 200)
+    assert pl.read_parquet(wide.content).equals(energy)
     assert energy[f"kwh: =1+1 ({key})"].sum() == pytest.approx(api.kwh()[key], abs=1e-4)
 
 
