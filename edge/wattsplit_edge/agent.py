@@ -36,6 +36,7 @@ class Agent:
         self._troubles: "dict[str, Trouble]" = {}
         self._seal_due_ms = clock.steady_ms() + _FIRST_SEAL_MS
         self._save_due_ms = clock.steady_ms() + _FIRST_SAVE_MS
+        self._asked_ms = 0  # when health last went out, which the service answers with its time
         self._dated_span_ms: "tuple[int, int] | None" = None  # the open batch's, if its source dates the readings
 
     def take(self, source: "Source", reading: "Reading | str", steady_ms: int) -> None:
@@ -97,6 +98,7 @@ class Agent:
         self.spool.save()
 
     def health(self, resend: bool) -> "dict[str, Any]":
+        self._asked_ms = self.clock.steady_ms()
         message = {
             "online": True,
             "version": VERSION,
@@ -134,7 +136,7 @@ class Agent:
         if not EARLIEST_MS <= service_ms < wire.MAX_TIME_MS:
             return
         known_offset_ms = clock.offset_ms
-        step_ms = clock.step_to_service_ms(service_ms)
+        step_ms = clock.step_to_service_ms(service_ms, clock.steady_ms() - self._asked_ms)
         if step_ms:
             self._step_clock(step_ms)
         elif not clock.confirmed:

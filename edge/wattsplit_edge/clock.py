@@ -29,10 +29,12 @@ class Clock:
         step_ms = 0 if self.confirmed else self.system_ms() - self.now_ms()
         return step_ms if abs(step_ms) > _TOLERANCE_MS else 0
 
-    def step_to_service_ms(self, service_ms: int) -> int:
+    def step_to_service_ms(self, service_ms: int, round_trip_ms: int) -> int:
+        """The service read its clock at some moment of the round trip, so a slow answer moves nothing by itself."""
+        service_ms += round_trip_ms // 2
         self.offset_ms = self.system_ms() - service_ms
         step_ms = service_ms - self.now_ms()
-        return step_ms if abs(step_ms) > _TOLERANCE_MS else 0
+        return step_ms if abs(step_ms) > _TOLERANCE_MS + round_trip_ms // 2 else 0
 
 
 def anchored(payload: bytes, error_ms: int) -> bytes:

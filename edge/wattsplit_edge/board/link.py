@@ -30,7 +30,7 @@ class BoardLink:
     def __init__(self, config: "dict[str, Any]", steady_ms: "Callable[[], int]") -> None:
         self._config, self._steady_ms = config, steady_ms
         self._id = config["agent_id"]
-        self._tls = None
+        self._tls: "Any" = None
         if config.get("tls"):
             if not config.get("ca_pem"):
                 raise AgentError('a board has no authorities of its own: put the root certificate in "ca_pem"')
