@@ -29,7 +29,6 @@ from wattsplit_edge.spool import Spool
 from wattsplit_shared import wire
 from wattsplit_shared.tables import COLUMNS, SAMPLES
 
-EDGE = [sys.executable, "-m", "wattsplit_edge"]
 _AGENT_ID = "0123456789abcdef"
 _DAY_MS = 86_400_000
 _SML_START = b"\x1b\x1b\x1b\x1b\x01\x01\x01\x01"
@@ -73,7 +72,7 @@ def cpu(folder: Path, options: argparse.Namespace) -> None:
         for kind, place in places.items():
             enrol(service, address, folder / f"{kind}.json", "--meter", kind, place)
         for kind in places:
-            command = [*EDGE, "run", "--config", folder / f"{kind}.json"]
+            command = [options.python, "-m", "wattsplit_edge", "run", "--config", folder / f"{kind}.json"]
             agents[kind] = stack.enter_context(Process(command, folder / f"{kind}.log"))
         time.sleep(5)
         before_s = {kind: agent.cpu_s() for kind, agent in agents.items()}
@@ -94,7 +93,10 @@ def memory(folder: Path, options: argparse.Namespace) -> None:
     service, address = serve_with_tls(folder)
     with service:
         enrol(service, address, folder / "agent.json")
-        with subprocess.Popen([*EDGE, "run", "--config", str(folder / "agent.json")], stdin=subprocess.PIPE) as agent:
+        with subprocess.Popen(
+            [options.python, "-m", "wattsplit_edge", "run", "--config", str(folder / "agent.json")],
+            stdin=subprocess.PIPE,
+        ) as agent:
             assert agent.stdin
             process, resident_mb = psutil.Process(agent.pid), []
             for t_ms, watts in zip(
@@ -148,7 +150,9 @@ def replay(folder: Path, options: argparse.Namespace) -> None:
     with Serve(folder) as service:
         config = service.add_household()["agent_config"]
         before, started_s = os.times(), time.monotonic()
-        subprocess.run([*EDGE, "replay", str(folder / "log.csv"), "--config", config], check=True)
+        subprocess.run(
+            [options.python, "-m", "wattsplit_edge", "replay", str(folder / "log.csv"), "--config", config], check=True
+        )
         cpu_s = sum(os.times()[2:4]) - sum(before[2:4])
         print(f"{options.days} days at 3 s: {time.monotonic() - started_s:.1f} s, and {cpu_s:.1f} s of CPU")
 
@@ -176,6 +180,7 @@ def main() -> None:
     parser.add_argument("measure", choices=measures)
     parser.add_argument("--days", type=int, default=30, help="for memory and replay")
     parser.add_argument("--seconds", type=int, default=300, help="for cpu")
+    parser.add_argument("--python", default=sys.executable, help="of the environment that has the agent to measure")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         measures[options.measure](Path(folder), options)

@@ -1,29 +1,27 @@
 """Reading a `timestamp,power` CSV with the standard library alone. `wattsplit analyze` reads every other format."""
 
 import csv
-import math
 import operator
 import re
 from array import array
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from datetime import UTC, tzinfo
 from itertools import chain, islice, pairwise
 from pathlib import Path
 
+from wattsplit_edge.csv_layout import cells_of, find_layout, has_decimal_comma, is_time, parse_number
 from wattsplit_edge.errors import AgentError
-from wattsplit_edge.timestamps import parse_date, parse_time_ms, unix_ms_per_unit
+from wattsplit_edge.timestamps import DateParser, column_parser
 from wattsplit_shared.channel import MAX_PERIOD_MS, Channel
 from wattsplit_shared.tables import MAX_POWER_W
 from wattsplit_shared.wire import MAX_CHANNELS
 
 _HEAD_LINES = 100
-_SEPARATORS = ";\t,| "
 _LABEL = re.compile(r"(grid|solar|battery|submeter)(?:\.l([123]))?(?::(.+))?", re.IGNORECASE)
 _UNIT = re.compile(r"[\s_]*[\s_(\[](k?w|k?va|watts?)[)\]]?$", re.IGNORECASE)
 _POWER = re.compile(r"(active|house|total|net|grid|mains)?[\s_]*(power|watts?|w|kw|mains|total|aggregate|value)", re.I)
 _NOT_POWER = re.compile(r"wh\b|energy|volt|current|cost|price|gas|temp", re.IGNORECASE)
-_MISSING = {"", "nan", "na", "n/a", "#n/a", "null", "none", "unavailable", "unknown", "?", "-"}
-_DOUBTFUL_COMMA = re.compile(r"-?[1-9]\d{0,2},\d{3}")
+_CLOCK = re.compile(r"\d\d?:\d\d")
 _MIN_BELIEVABLE_PEAK_W = 30
 
 
@@ -32,6 +30,7 @@ class Column:
         """`watts_per_unit` is None where nothing says the unit."""
         self.index, self.channel, self.watts_per_unit = index, channel, watts_per_unit
         self.t_ms, self.power_w = array("q"), array("d")
+        self.lacks_zone = False
 
 
 def read(path: Path, zone: tzinfo = UTC, unit: str | None = None) -> list[Column]:
@@ -54,14 +53,15 @@ def read(path: Path, zone: tzinfo = UTC, unit: str | None = None) -> list[Column
 
 def _parse(lines: Iterator[str], zone: tzinfo, unit: str | None) -> list[Column]:
     head = list(islice(lines, _HEAD_LINES))
-    separator, start, header = _find_layout(head)
-    first_row = _cells(head[start], separator)
-    time_index = next(index for index, cell in enumerate(first_row) if _is_time(cell))
-    columns = _choose_columns(header, len(first_row), time_index, unit)
-    time_ms = _time_parser(first_row[time_index], zone)
+    separator, start, header = find_layout(head)
+    first_row = cells_of(head[start], separator)
+    time_index = next(index for index, cell in enumerate(first_row) if is_time(cell))
+    clock_apart = bool(_CLOCK.match("".join(first_row[time_index + 1 : time_index + 2])))
+    columns = _choose_columns(header, len(first_row), {time_index, time_index + clock_apart}, unit)
+    time_ms = column_parser(first_row[time_index], zone)
     decimal_comma = any(
-        "," in row[column.index] and not _DOUBTFUL_COMMA.fullmatch(row[column.index]) and "." not in row[column.index]
-        for row in (_cells(line, separator) for line in head[start:])
+        has_decimal_comma(row[column.index])
+        for row in (cells_of(line, separator) for line in head[start:])
         for column in columns
         if len(row) > column.index
     )
@@ -71,12 +71,12 @@ def _parse(lines: Iterator[str], zone: tzinfo, unit: str | None) -> list[Column]
         try:
             if len(row) > width and any(row[width:]):
                 raise ValueError(f"it has {len(row)} cells, and the rows above have {width}")
-            t_ms = time_ms(row[time_index])
+            t_ms = time_ms(f"{row[time_index]} {row[time_index + 1]}" if clock_apart else row[time_index])
             for column in columns:
                 try:
-                    watts = float(row[column.index])
+                    watts = parse_number(row[column.index], True) if decimal_comma else float(row[column.index])
                 except ValueError:
-                    watts = _number(row[column.index], decimal_comma)
+                    watts = parse_number(row[column.index], decimal_comma)
                 if watts == watts:
                     column.t_ms.append(t_ms)
                     column.power_w.append(watts)
@@ -86,44 +86,13 @@ def _parse(lines: Iterator[str], zone: tzinfo, unit: str | None) -> list[Column]
             if len(row) <= width and not row[time_index].strip()[:1].isdigit():
                 continue  # a comment, a repeated header or a total
             raise ValueError(f"line {start + rows.line_num}: {error}") from None
+    for column in columns:
+        column.lacks_zone = isinstance(time_ms, DateParser) and time_ms.met_naive
     return columns
 
 
-def _cells(line: str, separator: str) -> list[str]:
-    return [cell.strip() for cell in next(csv.reader([line.strip("\r\n")], delimiter=separator, skipinitialspace=True))]
-
-
-def _is_time(cell: str) -> bool:
-    try:
-        parse_time_ms(cell.replace(",", "."), UTC)
-    except (ValueError, OverflowError):
-        return False
-    return True
-
-
-def _find_layout(head: list[str]) -> tuple[str, int, list[str]]:
-    """The separator, the first line with a reading, and the header above it, if any."""
-    if not "".join(head).strip():
-        raise ValueError("it is empty")
-    if "\0" in head[0]:
-        raise ValueError("it is not UTF-8 text: save it as CSV (UTF-8)")
-    for start, line in enumerate(head):
-        for separator in _SEPARATORS:
-            cells = _cells(line, separator) if separator in line else []
-            times = [index for index, cell in enumerate(cells) if _is_time(cell)]
-            if times and any(re.match(r"[-+]?\.?\d", cell) for index, cell in enumerate(cells) if index != times[0]):
-                if separator == " " and ":" in line:
-                    continue
-                above = [_cells(one, separator) for one in head[:start] if one.strip(" \r\n" + separator)]
-                named = [row for row in above if len(row) > 1 and not any(map(_is_time, row))]
-                return separator, start, named[-1] if named else []
-    example = next((line.strip() for line in head[1:] if line.strip()[:1].isdigit()), None)
-    found = f", such as {example[:50]!r}," if example else ""
-    raise ValueError(f"its rows{found} are not `timestamp,power`, with Unix times or dates like 2025-06-17 10:00:00")
-
-
-def _choose_columns(header: list[str], width: int, time_index: int, unit: str | None) -> list[Column]:
-    others = [index for index in range(max(width, len(header))) if index != time_index]
+def _choose_columns(header: list[str], width: int, time_indices: set[int], unit: str | None) -> list[Column]:
+    others = [index for index in range(max(width, len(header))) if index not in time_indices]
     names = {index: header[index] for index in others if index < len(header) and header[index]}
     if not names:
         if len(others) > 1:
@@ -151,61 +120,12 @@ def _choose_columns(header: list[str], width: int, time_index: int, unit: str | 
     return sorted(columns, key=lambda column: (column.channel.role != "grid", column.channel.phase))
 
 
-def _time_parser(example: str, zone: tzinfo) -> Callable[[str], int]:
-    try:
-        first = float(example.replace(",", "."))
-    except ValueError:
-        return _DateParser(zone)
-    ms_per_unit = unix_ms_per_unit(first)
-    low, high = 0.7 * first, 1.3 * first
-
-    def unix_ms(text: str) -> int:
-        try:
-            number = float(text)
-        except ValueError:
-            return parse_time_ms(text.replace(",", "."), zone)
-        return round(number * ms_per_unit) if low < number < high else parse_time_ms(text, zone)
-
-    return unix_ms
-
-
-class _DateParser:
-    """In the hour that repeats in autumn, the order of the rows tells the two passes apart."""
-
-    def __init__(self, zone: tzinfo) -> None:
-        self._zone = zone
-        self._last_s = 0.0
-
-    def __call__(self, text: str) -> int:
-        moment = parse_date(text)
-        if moment.tzinfo:
-            unix_s = moment.timestamp()
-        else:
-            unix_s = moment.replace(tzinfo=self._zone).timestamp()
-            if self._zone is not UTC:
-                later_s = moment.replace(tzinfo=self._zone, fold=1).timestamp()
-                unix_s = min(unix_s, max(unix_s, later_s), key=lambda one_s: abs(one_s - self._last_s))
-        if unix_ms_per_unit(unix_s) != 1000:
-            raise ValueError(f"{text} is not between 1990 and 2100")
-        self._last_s = unix_s
-        return round(1000 * unix_s)
-
-
-def _number(text: str, decimal_comma: bool) -> float:
-    text = text.strip()
-    if text.lower() in _MISSING:
-        return math.nan
-    if not decimal_comma and _DOUBTFUL_COMMA.fullmatch(text):
-        raise ValueError(f"the comma in {text} may mark thousands or decimals: save the numbers without it")
-    try:
-        return float(text.replace(",", "."))
-    except ValueError:
-        raise ValueError(f"{text[:40]!r} is not a plain number of watts") from None
-
-
 def _put_in_order(column: Column) -> None:
     if not all(map(operator.lt, column.t_ms, islice(column.t_ms, 1, None))):
         first_at = dict(zip(reversed(column.t_ms), reversed(column.power_w)))
+        clashes = sum(first_at[t_ms] != watts for t_ms, watts in zip(column.t_ms, column.power_w))
+        if clashes > len(first_at) and all(t_ms % 60_000 == 0 for t_ms in first_at):
+            raise ValueError("its times have no seconds, so several readings share each: save them with seconds")
         column.t_ms = array("q", sorted(first_at))
         column.power_w = array("d", map(first_at.__getitem__, column.t_ms))
     if column.watts_per_unit not in (None, 1):

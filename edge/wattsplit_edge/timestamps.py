@@ -1,6 +1,7 @@
 """Times as people's loggers write them."""
 
 import re
+from collections.abc import Callable
 from datetime import UTC, datetime, tzinfo
 
 _EARLIEST_S, _LATEST_S = 631_152_000, 4_102_444_800  # 1990 and 2100
@@ -34,3 +35,45 @@ def parse_time_ms(text: str, zone: tzinfo | None = None) -> int:
         moment = parse_date(text)
         number = (moment if moment.tzinfo else moment.replace(tzinfo=zone)).astimezone(UTC).timestamp()
     return round(number * unix_ms_per_unit(number))
+
+
+def column_parser(example: str, zone: tzinfo) -> Callable[[str], int]:
+    """A fast parser for a column of times like `example`."""
+    try:
+        first = float(example.replace(",", "."))
+    except ValueError:
+        return DateParser(zone)
+    ms_per_unit = unix_ms_per_unit(first)
+    low, high = 0.7 * first, 1.3 * first
+
+    def unix_ms(text: str) -> int:
+        try:
+            number = float(text)
+        except ValueError:
+            return parse_time_ms(text.replace(",", "."), zone)
+        return round(number * ms_per_unit) if low < number < high else parse_time_ms(text, zone)
+
+    return unix_ms
+
+
+class DateParser:
+    """In the hour that repeats in autumn, the order of the rows tells the two passes apart."""
+
+    def __init__(self, zone: tzinfo) -> None:
+        self._zone = zone
+        self._last_s = 0.0
+        self.met_naive = False
+
+    def __call__(self, text: str) -> int:
+        moment = parse_date(text)
+        if moment.tzinfo:
+            unix_s = moment.timestamp()
+        else:
+            unix_s, self.met_naive = moment.replace(tzinfo=self._zone).timestamp(), True
+            if self._zone is not UTC:
+                later_s = moment.replace(tzinfo=self._zone, fold=1).timestamp()
+                unix_s = min(unix_s, max(unix_s, later_s), key=lambda one_s: abs(one_s - self._last_s))
+        if unix_ms_per_unit(unix_s) != 1000:
+            raise ValueError(f"{text} is not between 1990 and 2100")
+        self._last_s = unix_s
+        return round(1000 * unix_s)

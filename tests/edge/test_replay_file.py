@@ -33,6 +33,9 @@ def lines(form, rows=ROWS):
         "\ufeffTimestamp;Power\r\n" + lines(lambda t, w, _: f"{t};{w}\r\n\r\n;\r\n".replace(".", ",")),
         "My meter, June\n\ntimestamp\tpower\n" + lines(lambda _, w, d: f"{d.isoformat()}\t{w}\n", ROWS[::-1]),
         '"time","Power (kW)"\n' + lines(lambda _, w, d: f'"{d:%Y/%m/%d %H:%M:%S}","{w / 1000}"\n'),
+        "date,time,power\n-,-,kW\n" + lines(lambda _, w, d: f"{d:%Y-%m-%d,%H:%M:%S},{w / 1000}\n"),
+        "timestamp;power\n" + lines(lambda t, w, _: f"{t};{w:,}\n".translate(str.maketrans(",.", ".,"))),
+        "timestamp,power\n" + lines(lambda t, w, _: f'{t},"{w:,}"\n'),
         "voltage, power, timestamp\n" + lines(lambda t, w, _: f"230, {w}, {t}.0\n", ROWS + ROWS[:5]),
         "timestamp,power\n" + lines(lambda t, w, _: f"{t},{w}\n{t + 1},unavailable\n") + "Total,5\n",
     ],
@@ -58,6 +61,7 @@ def test_every_spelling_gives_the_same_readings(tmp_path, text):
         ("timestamp,power\n1750154400,120\n1750154403,1e99\n", "not a possible reading"),
         ("timestamp,power\n1750154400,0.12\n1750154403,2.1\n", "--unit kW"),
         ("timestamp,energy_kwh\n1750154400,120\n1750154403,121\n", "is power"),
+        (lines(lambda t, _, d: f"{d:%Y-%m-%d %H:%M},{t % 100}\n"), "no seconds"),
         (lines(lambda t, *_: f"{t},{t % 9999}\n"), "counter"),
     ],
 )

@@ -37,6 +37,8 @@ def run(options: Namespace) -> None:
             raise AgentError("a system service has no standard input: name the meter, as in --meter p1 /dev/ttyUSB0")
         systemd.check_installable()
         settings["spool"] = config.SYSTEM_SPOOL
+    elif path == config.SYSTEM_PATH:
+        settings.setdefault("spool", config.SYSTEM_SPOOL)
 
     path.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.NamedTemporaryFile("w", dir=path.parent, delete=False) as draft:  # readable by its owner alone

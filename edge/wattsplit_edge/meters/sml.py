@@ -3,13 +3,14 @@
 from collections.abc import Iterator
 from typing import Any
 
-from sml import SmlBase
+from sml import SmlBase, SmlFrame
 
 from wattsplit_edge.meters._serial import pushed
 from wattsplit_edge.reading import Reading
 
 _START = b"\x1b\x1b\x1b\x1b\x01\x01\x01\x01"
 _END = b"\x1b\x1b\x1b\x1b\x1a"
+_BETWEEN_MESSAGES, _LIST_TAG, _CLOSE_TAG = b"\x00\x76", b"\x07\x01\x77", b"\x02\x01\x71"
 _TRAILER_BYTES = len(_END) + 3
 _MAX_FRAME_BYTES = 8192
 _PATIENCE_S = 15
@@ -35,11 +36,22 @@ class _Frames:
         self._pending = self._pending[-_MAX_FRAME_BYTES:]
 
 
+def _messages(frame: bytes) -> Any:
+    """Only the list of values where it can be cut out, which spares a third of the work. Its own CRC proves the cut."""
+    start, end = (frame.rfind(_BETWEEN_MESSAGES, 0, frame.find(tag)) + 1 for tag in (_LIST_TAG, _CLOSE_TAG))
+    try:
+        if 0 < start < end:
+            return SmlFrame(frame[start:end])
+    except Exception:
+        pass
+    return SmlBase.find_frame(frame)[1]
+
+
 def _reading(frame: bytes) -> Reading | str:
     try:
         entries = {
             entry["objName"].removeprefix("1-0:").removesuffix("*255"): entry
-            for message in SmlBase.find_frame(frame)[1]
+            for message in _messages(frame)
             if "valList" in message["messageBody"]
             for entry in message["messageBody"]["valList"]
             if isinstance(entry.get("value"), int | float)
