@@ -15,6 +15,7 @@ from wattsplit.engine.settings import Device, Settings
 from wattsplit.engine.steps import Steps
 from wattsplit.engine.sts_ugsp.method import find_cycles
 from wattsplit.engine.sts_ugsp.parameters import parameters_for
+from wattsplit.engine.sts_ugsp.sequences import extract_sequences
 from wattsplit.engine.usage import power_of
 from wattsplit.evaluation.home import MeteredHome, found_loads
 from wattsplit.evaluation.scoring import Evaluation, evaluate
@@ -34,7 +35,10 @@ STS_UGSP_CASES = {
     "refit_2": (0.82, ("fridge", "dishwasher", "washing_machine", "microwave")),
     "ampds_1": (0.84, ("fridge", "dishwasher", "basement", "heat_pump")),
 }
-IDEAL_F = {"sc-m": (0.86, 0.83, 0.65, 1.0, 0.94), "sc-ev": (1.0, 0.83, 1.0, 1.0, 1.0)}  # Tables 1 and 3
+IDEAL_F: dict[str, tuple[float, ...]] = {
+    "sc-m": (0.86, 0.83, 0.65, 1.0, 0.94),
+    "sc-ev": (1.0, 0.83, 1.0, 1.0, 1.0),
+}  # Tables 1 and 3
 REFIT_2_F = {"sc-m": (0.73, 0.76, 0.95, 0.61), "sc-ev": (0.68, 0.80, 0.92, 0.64)}  # Table 6, in the order above
 IDEAL_WATTS = (100, 250, 600, 1200, 2000)
 RANGE_SHARE = 0.15
@@ -67,9 +71,8 @@ def declared_from_first_week(home: MeteredHome) -> tuple[Device, ...]:
     return tuple(devices)
 
 
-def cluster_pairs(home: MeteredHome) -> dict[str, Steps]:
+def cluster_pairs(mains: Mains) -> dict[str, Steps]:
     """STS-UGSP's own output, before it is gathered into appliances: a load for each pair of matched clusters."""
-    mains = Mains(extract(from_arrays(home.t_ms / 1000, home.mains_w).series, deltas=False))
     cycles = find_cycles(mains, parameters_for(mains.period_ms, {}))
     return {str(group): power_of(cycles.pieces[cycles.group == group]) for group in np.unique(cycles.group)}
 
@@ -107,8 +110,14 @@ def measure_accuracy() -> None:
         )
     for name, (paper_f, _) in STS_UGSP_CASES.items():
         home = real_home(name, days=7)
-        show(f"sts-ugsp, {name}, first week", paper_f, evaluate(home, found_loads(home, Settings("sts-ugsp"))))
-        pairs = cluster_pairs(home)
+        mains = Mains(extract(from_arrays(home.t_ms / 1000, home.mains_w).series, deltas=False))
+        count = sum(map(len, extract_sequences(mains.transitions, parameters_for(mains.period_ms, {}))))
+        show(
+            f"sts-ugsp, {name}, first week, {count} STSs",
+            paper_f,
+            evaluate(home, found_loads(home, Settings("sts-ugsp"))),
+        )
+        pairs = cluster_pairs(mains)
         show(f"  each of {len(pairs)} cluster pairs labelled", paper_f, evaluate(home, pairs))
         printed = Settings("sts-ugsp", parameters={"merge_within": 1})
         show("  merging every small cluster, as printed", paper_f, evaluate(home, found_loads(home, printed)))

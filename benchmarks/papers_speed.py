@@ -77,7 +77,7 @@ def time_clustering(home: MeteredHome, nodes: int) -> None:
     ours_s, ours = timed(lambda: graph_clusters(rises, parameters.rho), 3)
     printed_s, printed = timed(lambda: printed_clusters(rises, parameters))
     print(
-        f"Clustering {len(rises)} STSs in one graph, distances included: {ours_s:.3f} s. As printed: {printed_s:.1f} s, "
+        f"Clustering {len(rises)} STSs in one graph, with distances: {ours_s:.3f} s. As printed: {printed_s:.1f} s, "
         f"{printed_s / ours_s:.0f} times as long (the paper: 7 s for 500). "
         f"{ours.max() + 1} clusters, {'the same' if np.array_equal(ours, printed) else 'NOT the same'} in both."
     )

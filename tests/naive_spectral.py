@@ -13,9 +13,9 @@ def laplacian(weights):
     return np.diag(adjacency.sum(axis=1)) - adjacency
 
 
-def eigenvectors(levels_dw, sigma_w=15.0, clusters=4):
+def eigenvectors(levels_dw, sigma=15.0, clusters=4):
     changes_w = np.abs(np.diff(levels_dw)) / 10
-    weights = np.exp(-(changes_w**2) / sigma_w**2)
+    weights = np.exp(-(changes_w**2) / sigma**2)
     cuts = sorted(i + 1 for i in np.argsort(-changes_w, kind="stable")[: clusters - 1] if weights[i] < CUT_BELOW)
     modes = []
     for part, (first, end) in enumerate(pairwise([0, *cuts, len(levels_dw)])):
@@ -40,13 +40,13 @@ def k_means(rows):
     return labels
 
 
-def deltas(t_ms, power_dw, silence_ms, window=25, clusters=4, sigma_w=15.0, k=0.1):
+def deltas(t_ms, power_dw, silence_ms, window=25, clusters=4, sigma=15.0, k=0.1):
     """The (time, deciwatts) events of SC-M and of SC-EV, for readings at least half a second apart."""
     mean_events, eigen_events = [], []
     for stretch in np.split(np.arange(len(t_ms)), np.flatnonzero(np.diff(t_ms) > silence_ms) + 1):
         for first in range(0, len(stretch) - 1, window - 1):
             times, levels = t_ms[stretch[first : first + window]], power_dw[stretch[first : first + window]]
-            rows = eigenvectors(levels, sigma_w, min(clusters, len(levels)))
+            rows = eigenvectors(levels, sigma, min(clusters, len(levels)))
             labels = k_means(rows)
             means = np.array([np.floor(levels[labels == label].mean() + 0.5) for label in labels])
             moves = np.abs(np.diff(rows.sum(axis=1))) > k

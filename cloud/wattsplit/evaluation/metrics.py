@@ -94,7 +94,7 @@ def main_state_threshold_w(watts: Floats, seconds: Floats) -> float:
 def percent_noisy(mains_w: Floats, known_w: Floats, seconds: Floats) -> float:
     """Eq. 10: the percentage of the mains that the known appliances do not explain."""
     rest = np.abs(mains_w - np.nan_to_num(known_w)) @ seconds
-    return float(100 * rest / max(np.abs(mains_w) @ seconds, 1e-9))
+    return 100 * float(rest) / max(float(np.abs(mains_w) @ seconds), 1e-9)
 
 
 def _switches(t_ms: Times, is_on: NDArray[np.bool_]) -> tuple[Times, Times]:

@@ -20,6 +20,7 @@ from wattsplit.engine.usage import PIECE, make_rows
 from wattsplit.errors import InputError
 from wattsplit.recording import Rows
 from wattsplit.span import HOUR_MS
+from wattsplit_shared.transitions import margin_for
 
 LEARNING_DAYS = 7
 CONTEXT_MS = 12 * HOUR_MS
@@ -55,8 +56,9 @@ def learn(mains: Mains, model: HomeModel, settings: Settings) -> HomeModel:
     cycles, catalogue = _cycles(mains, settings), Catalogue(model, _LIKENESS)
     catalogue.extend(cycles.group_w, cycles.duration_s)
     catalogue.tally(_identified(cycles, catalogue), mains)
+    notes = (*model.notes, "STS-UGSP separates loads but does not name them.", *_margin_notes(mains, settings))
     return catalogue.listed_in(
-        replace(model, notes=(*model.notes, "STS-UGSP separates loads but does not name them.")),
+        replace(model, notes=notes),
         settings,
         reason="Clusters of like switch-ons and switch-offs pair up into runs of about {power} for {duration}.",
     )
@@ -64,6 +66,15 @@ def learn(mains: Mains, model: HomeModel, settings: Settings) -> HomeModel:
 
 def assign(mains: Mains, model: HomeModel, settings: Settings) -> tuple[Rows, Rows]:
     return as_results(_identified(_cycles(mains, settings), Catalogue(model, _LIKENESS)))
+
+
+def _margin_notes(mains: Mains, settings: Settings) -> list[str]:
+    """Agents keep fewer readings around a change at slow periods, and only the data shows the period."""
+    wanted, sent = max(settings.parameters.get(name, 0) for name in ("t0", "t1")), margin_for(mains.period_ms)
+    lengths = np.diff(np.flatnonzero(mains.transitions.starts))
+    if wanted <= sent or np.count_nonzero(lengths == 2 * sent + 1) <= len(lengths) // 20:
+        return []
+    return [f"At this sample period agents send {sent} readings on each side of a change, so t0 and t1 stop at {sent}."]
 
 
 def _identified(cycles: Cycles, catalogue: Catalogue) -> Rows:

@@ -104,7 +104,7 @@ def _turning_points(watts: Floats, first: int, last: int, threshold_w: float, ga
     cuts, before_w = 0, watts[first]
     for extreme in range(extremes):
         at = turns[extreme]
-        if at == first or at == last:
+        if not first < at < last:
             continue
         after_w = watts[turns[extreme + 1]] if extreme + 2 < extremes else watts[last]
         into_w, out_w = watts[at] - before_w, after_w - watts[at]
