@@ -19,6 +19,7 @@ from wattsplit.service.config import Config
 from wattsplit.service.context import Service
 from wattsplit.simulate import simulate_home
 from wattsplit.store import backlog, recordings
+from wattsplit_edge.config import load as load_config
 from wattsplit_edge.spool import Spool
 from wattsplit_shared import wire
 
@@ -78,8 +79,7 @@ def main() -> None:
         feeder.join()
         agent.kill()
         agent.start()
-        spool_folder = str(config.with_name(f"{config.stem}-spool"))
-        spool = Spool(spool_folder, 2**40)
+        spool = Spool(str(load_config(config).spool), 2**40)
         sent = Recording.merge(spooled(spool))
         with Service.open(Config(data_dir=serve.data_dir)) as service:
 

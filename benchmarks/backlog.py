@@ -27,9 +27,7 @@ def clear(homes: list[Recording], workers: int) -> float:
         start_s, start_cpu_s = time.monotonic(), sum(process.cpu_s() for process in processes)
         wait_for(is_clear, 3600, pause_s=0.2)
         elapsed_s, cpu_s = time.monotonic() - start_s, sum(process.cpu_s() for process in processes) - start_cpu_s
-    print(
-        f"{workers} workers: {elapsed_s:.1f} s, with {cpu_s:.1f} s of CPU, at a load average of {os.getloadavg()[0]:.1f}"
-    )
+    print(f"{workers} workers: {elapsed_s:.1f} s, {cpu_s:.1f} s of CPU, at a load average of {os.getloadavg()[0]:.1f}")
     return elapsed_s
 
 

@@ -3,11 +3,13 @@
 import argparse
 import os
 import time
+from collections.abc import Sequence
 
 from sqlalchemy import func, select
 
 from benchmarks.fleet import scratch_fleet
 from benchmarks.load import BATCH_MS, Load, as_batches, simulated_recording
+from benchmarks.stack import Process
 from wattsplit.span import DAY_MS
 from wattsplit.store.schema import batches
 
@@ -27,7 +29,11 @@ def main() -> None:
         load.connect()
 
         def cpu_s() -> dict[str, float]:
-            parts = {"ingest": ingests, "PostgreSQL": [postgres], "Mosquitto": [fleet.broker]}
+            parts: dict[str, Sequence[Process]] = {
+                "ingest": ingests,
+                "PostgreSQL": [postgres],
+                "Mosquitto": [fleet.broker],
+            }
             used = {name: sum(process.cpu_s() for process in processes) for name, processes in parts.items()}
             return used | {"the load generator": time.process_time()}
 

@@ -103,9 +103,7 @@ def measure(history: Recording, day: Recording, start_ms: int, count: int) -> di
             spent["ingest and live state"] += between_s - before_s
             spent["worker"] += time.process_time() - between_s
         spent["PostgreSQL"] = postgres.cpu_s() - database_s
-        print(
-            f"{worker.pulse.counts['analyses'] / count:.0f} analyses a home, {worker.pulse.counts['analyses_failed']} failed"
-        )
+        print(f"Jobs for {count} homes: {dict(worker.pulse.counts)}")
     return spent
 
 

@@ -54,7 +54,7 @@ class SimulatedAgent:
         self.sent = 0
         self.unacknowledged: dict[int, float] = {}  # sequence: when it was last sent
         self.subscribed, self.retry_s = False, 0.0
-        self.client = Client(CallbackAPIVersion.VERSION2, agent_id)
+        self.client: Any = Client(CallbackAPIVersion.VERSION2, agent_id)
         self.client.username_pw_set(agent_id, password)
         self.client.on_connect = lambda *_: self.client.subscribe(topics.topic(agent_id, "down/#"))
         self.client.on_subscribe = lambda *_: setattr(self, "subscribed", True)

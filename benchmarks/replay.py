@@ -54,9 +54,7 @@ def main() -> None:
             subprocess.run(replay_command(log, household), check=True)
             sent_s = time.monotonic()
             served = serve.settled_summary(household, 600)
-            print(
-                f"The replay took {sent_s - start_s:.1f} s, and `pending` cleared {time.monotonic() - sent_s:.1f} s later"
-            )
+            print(f"Replayed in {sent_s - start_s:.1f} s; `pending` cleared {time.monotonic() - sent_s:.1f} s later")
         analysed = json.loads(run_wattsplit("analyze", log, "--json", check=True).stdout)
         different = [key for key in analysed if analysed[key] != served[key]]
         print(f"The summary differs from `analyze --json` in: {', '.join(different) or 'nothing'}")

@@ -1,18 +1,25 @@
 """Fixtures for the service: both databases, the web application, and real processes."""
 
+import json
 from dataclasses import dataclass
 
 import pytest
 from fastapi.testclient import TestClient
+from sqlalchemy import func, select
 
 from benchmarks.stack import Postgres, Serve
 from tests.reference import program
 from wattsplit.api.app import create_app
 from wattsplit.extraction import extract
+from wattsplit.ingest.inbox import Message
+from wattsplit.ingest.intake import Intake
 from wattsplit.service.config import Config
 from wattsplit.service.context import Service
-from wattsplit.store import households, recordings, tokens
+from wattsplit.store import agents, households, recordings, tokens
+from wattsplit.store.history import StoredHistory
+from wattsplit.summary import summarise
 from wattsplit.worker.job import catch_up
+from wattsplit_shared import topics
 
 
 @dataclass(frozen=True)
@@ -82,3 +89,24 @@ def serve(tmp_path):
     """A running `wattsplit serve`. See `benchmarks.stack.Serve`."""
     with Serve(tmp_path) as running:
         yield running
+
+
+def deliver(service, agent_id, payloads, kind=topics.BATCH):
+    """Hand messages to ingest, as the broker would, and return its acknowledgements."""
+    outcome = Intake(service).store([Message(agent_id, kind, payload) for payload in payloads])
+    return [json.loads(payload) for _, answer_kind, payload in outcome.answers if answer_kind == topics.ACK]
+
+
+def add_agent(service, household_id):
+    with service.database.write() as db:
+        return agents.create(db, household_id, service.mqtt_key)[0]
+
+
+def summary_of(service, household_id):
+    with service.database.read() as db:
+        return summarise(StoredHistory(db, households.get(db, household_id)))
+
+
+def count_rows(service, table):
+    with service.database.read() as db:
+        return db.scalar(select(func.count()).select_from(table))

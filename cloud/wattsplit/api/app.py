@@ -26,7 +26,6 @@ def create_app(service: Service) -> FastAPI:
     app = FastAPI(
         title="wattsplit",
         version=VERSION,
-        root_path=urlsplit(service.config.public_url).path.rstrip("/"),
         openapi_url="/api/v1/openapi.json",
         docs_url=None,
         redoc_url=None,
@@ -37,7 +36,7 @@ def create_app(service: Service) -> FastAPI:
     app.state.refusals = RateLimit(_REFUSALS_PER_MINUTE)
     errors.add_handlers(app)
     app.add_middleware(GZipMiddleware, compresslevel=3)
-    app.add_middleware(Guard)
+    app.add_middleware(Guard, prefix=urlsplit(service.config.public_url).path.rstrip("/"))
     for module in _modules():
         if hasattr(module, "router"):
             app.include_router(module.router, prefix="/api/v1")

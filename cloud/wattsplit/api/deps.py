@@ -83,7 +83,7 @@ def sign_in(request: Request, response: Response, secret: str) -> Token:
         COOKIE,
         secret.strip(),
         max_age=_COOKIE_LIFE_S,
-        path=request.app.root_path or "/",
+        path=request.scope["root_path"] or "/",
         secure=request.url.scheme == "https" or request.app.state.service.config.public_url.startswith("https:"),
         httponly=True,
         samesite="lax",
@@ -92,7 +92,7 @@ def sign_in(request: Request, response: Response, secret: str) -> Token:
 
 
 def sign_out(request: Request, response: Response) -> None:
-    response.delete_cookie(COOKIE, path=request.app.root_path or "/")
+    response.delete_cookie(COOKIE, path=request.scope["root_path"] or "/")
 
 
 def _caller(

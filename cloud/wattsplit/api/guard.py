@@ -23,14 +23,14 @@ _HEADERS = {
 
 
 class Guard:
-    def __init__(self, app: ASGIApp) -> None:
-        self._app = app
+    def __init__(self, app: ASGIApp, prefix: str) -> None:
+        self._app, self._prefix = app, prefix
         self._slots, self._upload_slots = asyncio.Semaphore(_REQUESTS_AT_ONCE), asyncio.Semaphore(_UPLOADS_AT_ONCE)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
-        prefix = scope.get("root_path", "")
+        prefix = scope["root_path"] = self._prefix
         if not f"{scope['path']}/".startswith(f"{prefix}/"):  # the proxy took it off
             scope["path"] = prefix + scope["path"]
         is_upload = scope["method"] == "POST" and scope["path"].endswith("/uploads")

@@ -46,11 +46,19 @@ def is_allowed(user: str, topic: str, *, publishing: bool) -> bool:
 
 
 class _Broker(Broker):
+    def __init__(self) -> None:
+        super().__init__({"listeners": {"default": {"type": "external"}}, "plugins": {}, "session_expiry_interval": 60})
+        self.refusals = RateLimit(_LOGGED_REFUSALS_PER_MINUTE)
+
     async def _authenticate(self, session: Session, _: object) -> bool:
         return True  # the gate has
 
     async def _topic_filtering(self, session: Session, topic: str, action: Action) -> bool:
-        return is_allowed(session.username or "", topic, publishing=action == Action.PUBLISH)
+        user = session.username or ""
+        allowed = is_allowed(user, topic, publishing=action == Action.PUBLISH)
+        if not allowed and self.refusals.allows(user):
+            log.warning("agent %s: the topic %r is not its own, and was refused", user, topic[:100])
+        return allowed
 
     async def add_subscription(self, subscription: tuple[str, int], session: Session) -> int:
         return await super().add_subscription((subscription[0], 0), session)  # nothing queues for an absent client
@@ -99,10 +107,9 @@ class _Client(ReaderAdapter):
 
 
 class _Gate:
-    def __init__(self, service: Service, broker: Broker, open_to_agents: threading.Event) -> None:
+    def __init__(self, service: Service, broker: _Broker, open_to_agents: threading.Event) -> None:
         self._service, self._broker, self._open_to_agents = service, broker, open_to_agents
         self._service_password = service.broker_login[1].encode()
-        self._refusals = RateLimit(_LOGGED_REFUSALS_PER_MINUTE)
         self.clients: dict[str, _Client] = {}
 
     async def admit(self, stream: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
@@ -168,7 +175,7 @@ class _Gate:
 
     def _log_refusal(self, writer: asyncio.StreamWriter, reason: str) -> None:
         address = (writer.get_extra_info("peername") or ["an unknown address"])[0]
-        if self._refusals.allows(address):
+        if self._broker.refusals.allows(address):
             log.warning("refused an MQTT connection from %s: %s", address, reason)
 
 
@@ -180,7 +187,7 @@ def running(service: Service, listeners: Sequence[Listener], open_to_agents: thr
     stop = threading.Event()
 
     async def run() -> None:
-        broker = _Broker({"listeners": {"default": {"type": "external"}}, "plugins": {}, "session_expiry_interval": 60})
+        broker = _Broker()
         await broker.start()
         gate = _Gate(service, broker, open_to_agents)
         servers = [await asyncio.start_server(gate.admit, sock=sock, ssl=context) for sock, context in listeners]

@@ -43,7 +43,7 @@ class Link:
         """Call it before `start`. `on_message` runs in the network's thread."""
 
         def deliver(_client: Client, _user_data: object, message: MQTTMessage) -> None:
-            on_message(message.topic, message.payload)
+            on_message(message.topic, bytes(message.payload))
 
         self._filter, self._client.on_message = topic_filter, deliver
 

@@ -35,8 +35,11 @@ def _restore(options: argparse.Namespace) -> None:
         with service.database.read() as db:
             if (count := households.count(db)) and not options.replace:
                 raise InputError(f"the database already has {_households(count)}: add --replace to replace it all")
+        key = service.mqtt_key
         count = backups.restore(service, options.file)
-        if service.config.broker_url:
+        if service.mqtt_key != key:
+            print("The backup brought its own keys: if the service is running, restart it.")
+        elif service.config.broker_url:
             mosquitto.reconcile(service)
     print(f"Restored {_households(count)}. Agents will resend what they still have.")
 

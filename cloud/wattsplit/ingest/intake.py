@@ -58,12 +58,15 @@ class Intake:
         with self._service.database.write() as db:
             owners = agents.owners(db, {message.agent_id for message in messages})
             known = [message for message in messages if message.agent_id in owners]
+            backlog.lock(db, *{owners[message.agent_id] for message in known if message.kind != topics.LIVE})
             outcome.counts["messages_refused"] = len(messages) - len(known)
             received = self._store_batches(
                 db, [pair for pair in decoded if pair[0].agent_id in owners], owners, outcome
             )
             for message in known:
-                if message.kind == topics.HEALTH and self._store_health(db, message):
+                if message.kind not in (topics.BATCH, topics.HEALTH, topics.LIVE):
+                    self.complain(message.agent_id, f"a message of the unknown kind {message.kind[:40]!r} was ignored")
+                elif message.kind == topics.HEALTH and self._store_health(db, message):
                     received.setdefault((message.agent_id, 0), [])
             live = [Incoming(owners[message.agent_id], *message) for message in known if message.kind != topics.BATCH]
             outcome.answers += hooks.on_messages(db, live, now_ms())

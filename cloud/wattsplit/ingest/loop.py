@@ -77,7 +77,7 @@ class Ingest:
                 self._store(group[len(group) // 2 :])
             return
         self._next_group_s = start_s + GATHER_S * (not outcome.has_backlog)
-        self.pulse.counts += outcome.counts
+        self.pulse.counts.update(outcome.counts)
         for answer in outcome.answers:
             self.link.send(*answer)
 

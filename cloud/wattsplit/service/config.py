@@ -22,8 +22,8 @@ class Config(BaseSettings):
     model_config = SettingsConfigDict(env_prefix=_PREFIX, env_ignore_empty=True, frozen=True)
 
     data_dir: Path = Field(default_factory=_default_data_dir)
-    database_url: str = Field("", repr=False)  # SQLite in `data_dir` by default
-    broker_url: str = Field("", repr=False)  # a Mosquitto; the embedded broker by default
+    database_url: str = Field(default="", repr=False)  # SQLite in `data_dir` by default
+    broker_url: str = Field(default="", repr=False)  # a Mosquitto; the embedded broker by default
 
     http_port: Port = 8000
     mqtt_port: Port = 1883
@@ -32,17 +32,17 @@ class Config(BaseSettings):
     mqtts_port: Port = 8883
     host_name: str = ""  # what other machines call this one; its address by default
     http_host: str = "127.0.0.1"  # of the listener without TLS
-    public_url: str = Field("", pattern=r"^(https?://[^?#\s]+)?$")  # its path is a proxy's prefix
+    public_url: str = Field(default="", pattern=r"^(https?://[^?#\s]+)?$")  # its path is a proxy's prefix
     public_broker_url: str = ""  # where agents reach the broker
     public_authority: bool = False  # whether the broker's certificate is from an authority that systems trust
     trusted_proxies: str = "127.0.0.1"
 
-    analysis_interval_s: int = Field(3600, ge=0)  # the longest that live data waits while nobody is looking
-    retention_days: int = Field(0, ge=0)  # 0 keeps everything
+    analysis_interval_s: int = Field(default=3600, ge=0)  # the longest that live data waits while nobody is looking
+    retention_days: int = Field(default=0, ge=0)  # 0 keeps everything
     pulse_file: Path | None = None  # touched with each heartbeat, for a container's health check
-    notify_channels: dict[str, str] = Field({}, repr=False)  # by name, Apprise URLs with `{address}`
-    requests_per_minute: int = Field(6000, gt=0)  # for each token
-    messages_per_minute: int = Field(120_000, gt=0)  # for each agent
+    notify_channels: dict[str, str] = Field(default={}, repr=False)  # by name, Apprise URLs with `{address}`
+    requests_per_minute: int = Field(default=6000, gt=0)  # for each token
+    messages_per_minute: int = Field(default=120_000, gt=0)  # for each agent
 
     @classmethod
     def load(cls, **options: Any) -> "Config":

@@ -5,13 +5,16 @@ from typing import Self
 from urllib.parse import unquote, urlsplit
 
 import msgspec
+from filelock import FileLock
+from sqlalchemy.exc import OperationalError
 
 from wattsplit.broker.link import SERVICE_USER, Link
+from wattsplit.errors import InputError
 from wattsplit.service import keys
 from wattsplit.service.config import Config
 from wattsplit.service.endpoints import Endpoints
 from wattsplit.store import agents, properties
-from wattsplit.store.database import Database
+from wattsplit.store.database import Database, first_line
 
 
 @dataclass
@@ -23,9 +26,11 @@ class Service:
     @classmethod
     def open(cls, config: Config) -> Self:
         config.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
-        if not config.database_url:
-            config.sqlite_path.touch(mode=0o600)
-        database = Database.open(config.database)
+        # SQLite fails at once, and does not wait, when two processes both switch a new file to its log mode.
+        with FileLock(config.data_dir / "open.lock"):
+            if not config.database_url:
+                config.sqlite_path.touch(mode=0o600)
+            database = Database.open(config.database)
         with database.exclusive() as db:
             if properties.epoch(db) is None:
                 properties.start_epoch(db)
@@ -70,5 +75,7 @@ class Service:
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, _kind: object, error: BaseException | None, _traceback: object) -> None:
         self.close()
+        if isinstance(error, OperationalError):
+            raise InputError(f"the database failed: {first_line(error)}") from None

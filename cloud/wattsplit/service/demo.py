@@ -68,14 +68,16 @@ def run(meter: Meter, http_port: int | None) -> None:
     print(meter.description, flush=True)
     with TemporaryDirectory(prefix="wattsplit-demo-") as folder:
         # Nothing is taken from the environment, which may describe a real service.
-        config = Config.model_construct(data_dir=Path(folder), mqtt_port=0, http_port=http_port or _usual_or_any_port())
+        config = Config.model_construct(data_dir=Path(folder), mqtt_port=0, http_port=_port(http_port))
         stop = processes.begin()
         processes.run_all(config, stop, lambda service: _show(service, meter, stop))
 
 
-def _usual_or_any_port() -> int:
-    port = Config.model_fields["http_port"].default
-    return port if web.is_free(LOOPBACK, port) else 0
+def _port(wanted: int | None) -> int:
+    if wanted is not None:
+        return Config.load(http_port=wanted).http_port
+    usual = Config.model_fields["http_port"].default
+    return usual if web.is_free(LOOPBACK, usual) else 0
 
 
 def _show(service: Service, meter: Meter, stop: threading.Event) -> None:

@@ -57,7 +57,9 @@ def server_pem(data_dir: Path, hosts: Iterable[str] = ()) -> bytes:
     """A new key and certificate, for the name that agents check and for these hosts."""
     authority_key, authority = _authority(data_dir)
     key = ec.generate_private_key(ec.SECP256R1())
-    names = [_general_name(host) for host in dict.fromkeys([SERVER_NAME, *hosts]) if host.isascii()]
+    names = [
+        _general_name(host) for host in dict.fromkeys([SERVER_NAME, *hosts, "localhost", "127.0.0.1"]) if host.isascii()
+    ]
     certificate = (
         _certificate(SERVER_NAME, key, is_authority=False)
         .issuer_name(authority.subject)

@@ -6,7 +6,6 @@ import signal
 import subprocess
 import sys
 import threading
-import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 
@@ -124,7 +123,8 @@ def _thread(name: str, run: Callable[[], object], stop: threading.Event) -> Iter
 
 
 def _keep_worker_running(service: Service, stop: threading.Event) -> None:
-    Pulse(service.database, "worker").beat()  # on its behalf, while it starts
+    stand_in = Pulse(service.database, "worker")
+    stand_in.beat()  # once, so that the service is healthy while the worker starts
     environment = os.environ | service.config.as_environment()
     while not stop.is_set():
         command = [sys.executable, "-P", "-m", "wattsplit", "worker", "--child"]
@@ -137,7 +137,8 @@ def _keep_worker_running(service: Service, stop: threading.Event) -> None:
             worker.kill()
         if not stop.is_set():
             log.error("the worker ended with status %d, and is started again", worker.returncode)
-            time.sleep(1)
+            stop.wait(1)
+    _last_beat(stand_in)
 
 
 def _exit_with_parent() -> None:

@@ -2,6 +2,7 @@
 
 import asyncio
 import errno
+import gc
 import os
 import socket
 import ssl
@@ -61,7 +62,7 @@ def _tls_context(config: Config) -> ssl.SSLContext:
     context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "server.pem")
-        path.write_bytes(keys.server_pem(config.data_dir, [*lan_hosts(config), "localhost", LOOPBACK]))
+        path.write_bytes(keys.server_pem(config.data_dir, lan_hosts(config)))
         context.load_cert_chain(path)
     return context
 
@@ -89,6 +90,8 @@ def serve_web(
         settings.load()
         settings.ssl = context
         servers.append(uvicorn.Server(settings))
+
+    gc.freeze()  # or each full collection would walk all that was imported, and hold up a request
 
     async def run() -> None:
         await asyncio.gather(*(server.serve([sock]) for server, (sock, _) in zip(servers, listeners, strict=True)))

@@ -25,5 +25,5 @@ def count(db: Connection, household_id: str) -> int:
 
 def list_for(db: Connection, household_id: str, *, offset: int = 0, limit: int | None = 100) -> list[Access]:
     """The newest first."""
-    query = select(accesses.c["t_ms", "operator", "action"]).where(accesses.c.household_id == household_id)
+    query = select(*accesses.c["t_ms", "operator", "action"]).where(accesses.c.household_id == household_id)
     return [Access(*row) for row in db.execute(query.order_by(accesses.c.id.desc()).offset(offset).limit(limit))]

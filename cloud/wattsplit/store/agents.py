@@ -43,7 +43,7 @@ class Agent:
 
 _SELECT = select(*(agents.c[field.name] for field in fields(Agent))).order_by(agents.c.created_ms, agents.c.id)
 _ACTIVE = agents.c.revoked_ms.is_(None)
-_OWNERS = select(agents.c["id", "household_id"]).where(agents.c.id.in_(bindparam("ids", expanding=True)), _ACTIVE)
+_OWNERS = select(*agents.c["id", "household_id"]).where(agents.c.id.in_(bindparam("ids", expanding=True)), _ACTIVE)
 
 
 def password_for(key: bytes, agent_id: str) -> str:
@@ -70,12 +70,12 @@ def list_for(db: Connection, *household_ids: str) -> list[Agent]:
 
 def owners(db: Connection, agent_ids: Collection[str]) -> dict[str, str]:
     """The household of each of these agents that is enrolled and not revoked."""
-    return dict(db.execute(_OWNERS, {"ids": list(agent_ids)}).tuples().all())
+    return dict(db.execute(_OWNERS, {"ids": list(agent_ids)}).all())
 
 
 def digests(db: Connection) -> dict[str, str]:
     """The password's digest for every agent that may connect."""
-    return dict(db.execute(select(agents.c["id", "digest"]).where(_ACTIVE)).tuples().all())
+    return dict(db.execute(select(*agents.c["id", "digest"]).where(_ACTIVE)).all())
 
 
 def authenticate(db: Connection, agent_id: str, password: str) -> bool:

@@ -47,6 +47,12 @@ _REQUEST = (
     )
 )
 _RECEIVED = _REQUEST.values(received_ms=_NOW)
+_LOCK = (
+    select(backlog.c.requests)
+    .where(backlog.c.household_id.in_(bindparam("ids", expanding=True)))
+    .order_by(backlog.c.household_id)
+    .with_for_update()
+)
 
 
 def request(db: Connection, household_id: str, changed: Span | None = None) -> None:
@@ -66,7 +72,7 @@ def note_change(db: Connection, household_id: str, changed: Span) -> int:
 
 
 def open_changes(db: Connection, household_id: str) -> dict[int, Span]:
-    query = select(changes.c["id", "start_ms", "end_ms"]).where(changes.c.household_id == household_id)
+    query = select(*changes.c["id", "start_ms", "end_ms"]).where(changes.c.household_id == household_id)
     return {key: Span(start_ms, end_ms) for key, start_ms, end_ms in db.execute(query)}
 
 
@@ -75,9 +81,9 @@ def close_changes(db: Connection, change_ids: list[int]) -> None:
 
 
 def note_batches(db: Connection, due_ms: Mapping[str, int]) -> None:
-    """Ask for each household's analysis by a time. The order is fixed, so that two ingests cannot deadlock."""
+    """Ask for each household's analysis by a time."""
     now = now_ms()
-    db.execute(_RECEIVED, [{"household": key, "due": due_ms[key], "now": now} for key in sorted(due_ms)])
+    db.execute(_RECEIVED, [{"household": key, "due": due, "now": now} for key, due in due_ms.items()])
 
 
 def nudge(db: Connection, household_id: str) -> None:
@@ -100,9 +106,10 @@ def hurry(db: Connection, household_id: str) -> None:
     db.execute(update(backlog).where(backlog.c.household_id == household_id, backlog.c.due_ms > now).values(due_ms=now))
 
 
-def lock(db: Connection, household_id: str) -> None:
-    """Writers to one household take this first, and so take turns."""
-    db.execute(select(backlog.c.requests).where(backlog.c.household_id == household_id).with_for_update())
+def lock(db: Connection, *household_ids: str) -> None:
+    """Writers to a household take this first, and so take turns. The order is fixed, so they cannot deadlock."""
+    if household_ids:
+        db.execute(_LOCK, {"ids": household_ids})
 
 
 def _ready() -> ColumnElement[bool]:

@@ -70,7 +70,7 @@ def as_ranges(numbers: Iterable[int], known: Iterable[list[int]] = ()) -> list[l
 def prepare_folds(db: Connection, household_id: str) -> tuple[list[Fold], bool]:
     """Decode a bounded share of the waiting batches, for `save_fold`. The flag says that more are waiting."""
     own = batches.c.household_id == household_id
-    sizes = select(batches.c["agent_id", "stream", "sequence"], func.length(batches.c.payload)).where(own)
+    sizes = select(*batches.c["agent_id", "stream", "sequence"], func.length(batches.c.payload)).where(own)
     rows = db.execute(sizes.order_by(*batches.primary_key).limit(_FOLD_BATCHES)).all()
     chosen, total_bytes = [], 0
     for *key, size in rows:
@@ -89,7 +89,7 @@ def _prepare_fold(db: Connection, household_id: str, agent_id: str, stream: int,
     decoded = [
         wire.decode(blob) for blob in db.scalars(query.where(batches.c.sequence.in_(taken)).order_by("sequence"))
     ]
-    source = db.execute(select(sources.c["id", "sequences"]).filter_by(agent_id=agent_id, stream=stream)).first()
+    source = db.execute(select(*sources.c["id", "sequences"]).filter_by(agent_id=agent_id, stream=stream)).first()
     source_id, known = source or (None, [])
     fresh = [batch for batch in decoded if not any(first <= batch.sequence <= last for first, last in known)]
 

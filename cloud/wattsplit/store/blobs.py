@@ -38,8 +38,9 @@ def pack_energy(energy: Energy) -> bytes:
 
 
 def unpack_energy(blob: bytes) -> Energy:
-    quarters, ids, kwh = map(np.frombuffer, msgspec.msgpack.decode(_body(blob)), (QUARTER, np.int64, np.float64))
-    return Energy(quarters, ids, kwh.reshape(len(quarters), len(ids)))
+    quarters, ids, kwh = msgspec.msgpack.decode(_body(blob))
+    quarters, ids = np.frombuffer(quarters, QUARTER), np.frombuffer(ids, np.int64)
+    return Energy(quarters, ids, np.frombuffer(kwh).reshape(len(quarters), len(ids)))
 
 
 def pack_rows(rows: Rows) -> bytes:

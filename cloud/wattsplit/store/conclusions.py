@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import msgspec
-from sqlalchemy import Connection, Row, func, select
+from sqlalchemy import Connection, func, select
 
 from wattsplit.engine.model import HomeModel
 from wattsplit.engine.usage import Usage
@@ -57,7 +57,7 @@ def blobs(db: Connection, household_id: str, column: str, span: Span) -> list[by
     return list(db.scalars(query.order_by(usage_days.c.day)).all())
 
 
-def fleet_totals(db: Connection, start_day: int, end_day: int, min_homes: int) -> Sequence[Row[Any]]:
+def fleet_totals(db: Connection, start_day: int, end_day: int, min_homes: int) -> Sequence[Sequence[Any]]:
     """For each day with enough homes: the day, their number, and the sums of `DAY_TOTALS`."""
     days = usage_days.c
     query = select(days.day, func.count(), *(func.sum(days[name]) for name in DAY_TOTALS))

@@ -43,7 +43,7 @@ def _ask_for_job(db: Connection, household_id: str, correction: Correction) -> N
 
 def list_with_times(db: Connection, household_id: str) -> list[tuple[Correction, int]]:
     """Those in force, the oldest first, each with when it was made."""
-    query = select(corrections.c["fields", "created_ms"]).order_by(corrections.c.id)
+    query = select(*corrections.c["fields", "created_ms"]).order_by(corrections.c.id)
     rows = db.execute(query.where(corrections.c.household_id == household_id, corrections.c.undone_ms.is_(None)))
     return [(msgspec.convert(fields, Correction), created_ms) for fields, created_ms in rows]
 

@@ -52,8 +52,8 @@ def by_day(recording: Recording) -> Iterator[tuple[int, Recording]]:
 
 def source_blobs(db: Connection, household_id: str, source_id: int, days: list[int]) -> dict[int, bytes]:
     own = (source_days.c.household_id == household_id) & (source_days.c.source_id == source_id)
-    query = select(source_days.c["day", "recording"]).where(own, source_days.c.day.in_(days))
-    return dict(db.execute(query).tuples().all())
+    query = select(*source_days.c["day", "recording"]).where(own, source_days.c.day.in_(days))
+    return dict(db.execute(query).all())
 
 
 def pack_days(days: Iterable[tuple[int, Recording]]) -> list[dict[str, object]]:
@@ -72,7 +72,7 @@ def put_days(db: Connection, household_id: str, source_id: int, rows: list[dict[
 def days_with_data(db: Connection, household_id: str) -> tuple[list[int], Span | None]:
     """The days, and the time from the first minute with data to the end of the last."""
     own = (source_days.c.household_id == household_id) & source_days.c.start_ms.is_not(None)
-    rows = db.execute(select(source_days.c["day", "start_ms", "end_ms"]).where(own)).all()
+    rows = db.execute(select(*source_days.c["day", "start_ms", "end_ms"]).where(own)).all()
     if not rows:
         return [], None
     days, starts_ms, ends_ms = zip(*rows, strict=True)
@@ -81,7 +81,7 @@ def days_with_data(db: Connection, household_id: str) -> tuple[list[int], Span |
 
 def read(db: Connection, household_id: str, span: Span) -> Recording:
     """Every source's data in the span, merged so that nothing counts twice."""
-    query = select(source_days.c["day", "recording"]).where(days_touching(source_days, household_id, span))
+    query = select(*source_days.c["day", "recording"]).where(days_touching(source_days, household_id, span))
     rows = db.execute(query.order_by(source_days.c.day, source_days.c.source_id))
     days = (Recording.merge(unpack_recording(blob) for _, blob in day) for _, day in groupby(rows, lambda row: row[0]))
     return Recording.join(days).between(span)

@@ -30,7 +30,7 @@ def restore(source: Connection, target: Connection) -> None:
     """Like `copy_all`, but what has been revoked stays so, and agents are asked to resend what they still have."""
     endpoints = properties.get(target, properties.ENDPOINTS)
     revoked = {
-        table: target.execute(select(table.c["id", "revoked_ms"]).where(table.c.revoked_ms.is_not(None))).all()
+        table: target.execute(select(*table.c["id", "revoked_ms"]).where(table.c.revoked_ms.is_not(None))).all()
         for table in (schema.tokens, schema.agents)
     }
     copy_all(source, target)

@@ -53,11 +53,11 @@ class Pulse:
 def alive(db: Connection) -> dict[str, int]:
     """How many processes of each role are at work."""
     query = select(heartbeats.c.role, func.count()).where(heartbeats.c.beat_ms > now_ms() - STUCK_AFTER_MS)
-    return dict.fromkeys(ROLES, 0) | dict(db.execute(query.group_by(heartbeats.c.role)).tuples().all())
+    return dict.fromkeys(ROLES, 0) | dict(db.execute(query.group_by(heartbeats.c.role)).all())
 
 
 def totals(db: Connection) -> dict[str, int]:
-    return dict(db.execute(select(counters)).tuples().all())
+    return dict(db.execute(select(counters)).all())
 
 
 def gauges(db: Connection) -> dict[str, float]:

@@ -1,0 +1,88 @@
+import pytest
+
+from tests.stack import add_agent, add_home, add_token, bearer, count_rows, summary_of
+from wattsplit.simulate import simulate_home
+from wattsplit.store import agents, schema
+from wattsplit.worker.job import catch_up
+from wattsplit_shared.enrolment import split_code
+
+READINGS = simulate_home(1, days=2).readings()  # from 2026-01-05
+
+
+def enrol(client, code):
+    return client.post("/api/v1/enrol", json={"secret": split_code(code)[0]})
+
+
+def test_the_summary_of_parts_adds_up_and_an_empty_one_is_zero(service, client):
+    home, empty = add_home(service, READINGS, timezone="Asia/Tokyo"), add_home(service)
+
+    def total_kwh(query, of=home):
+        return client.get(f"{of.url}/summary?{query}", headers=of.headers).json()["total_kwh"]
+
+    assert total_kwh("end=2026-01-06") + total_kwh("start=2026-01-05T15:00:00Z") == pytest.approx(total_kwh(""))
+    assert total_kwh("start=2030-01-01") == total_kwh("", empty) == total_kwh("end=2026-01-06", empty) == 0
+    assert client.get(f"{home.url}/summary?start=2026-01-06&end=2026-01-05", headers=home.headers).status_code == 422
+
+
+def test_another_method_is_checked_and_then_applied_to_the_history(service, client):
+    home = add_home(service, READINGS)
+    for wrong in ({"method": "magic"}, {"timezone": "Mars"}, {"parameters": {"x": 1}}, {"name": "a\0"}, {"nmae": "a"}):
+        assert client.patch(home.url, json=wrong, headers=home.headers).status_code == 422
+    change = {"method": "sc-m", "devices": [{"name": "Kettle", "min_w": 2000, "max_w": 3000}]}
+    assert client.patch(home.url, json=change, headers=home.headers).json().items() >= change.items()
+    assert summary_of(service, home.id).pending
+    catch_up(service.database)
+    summary = summary_of(service, home.id)
+    assert (summary.method, [appliance.name for appliance in summary.appliances]) == ("sc-m", ["Kettle"])
+    assert client.patch(home.url, json={"method": "auto"}, headers=home.headers).json()["devices"] == []
+
+
+def test_tokens_are_listed_and_revoked_at_once_but_never_the_last(service, client):
+    home, other = add_home(service), add_home(service)
+    new = client.post(f"{home.url}/tokens", json={"scope": "read", "label": "Tablet"}, headers=home.headers).json()
+    assert client.get("/api/v1/me", headers=bearer(new["token"])).json()["household_id"] == home.id
+    assert client.post(f"{home.url}/tokens", json={"scope": "operator"}, headers=home.headers).status_code == 422
+    assert client.delete(f"{other.url}/tokens/{new['id']}", headers=other.headers).status_code == 404
+    assert client.delete(f"{home.url}/tokens/{new['id']}", headers=home.headers).status_code == 204
+    assert client.get(home.url, headers=bearer(new["token"])).status_code == 401
+
+    listed = client.get(f"{home.url}/tokens", headers=home.headers).json()["items"]
+    assert {token["label"]: bool(token["revoked"]) for token in listed} == {"Tablet": True, "household": False}
+    own_id = client.get("/api/v1/me", headers=home.headers).json()["id"]
+    assert client.delete(f"{home.url}/tokens/{own_id}", headers=home.headers).status_code == 422
+    assert client.get(home.url, headers=home.headers).is_success
+
+
+def test_a_code_works_once_and_expires(service, client, monkeypatch):
+    home = add_home(service)
+    code = client.post(f"{home.url}/enrolment-codes", headers=home.headers).json()["code"]
+    config = enrol(client, code).json()
+    with service.database.read() as db:
+        assert agents.authenticate(db, config["agent_id"], config["password"])
+    assert enrol(client, code).status_code == 403
+    monkeypatch.setattr(agents, "CODE_LIFE_MS", -1)
+    assert enrol(client, client.post(f"{home.url}/enrolment-codes", headers=home.headers).json()["code"]).is_error
+
+
+def test_another_households_agent_cannot_be_revoked_or_replaced(service, client):
+    home, agent_id = add_home(service), add_agent(service, add_home(service).id)
+    assert client.delete(f"{home.url}/agents/{agent_id}", headers=home.headers).status_code == 404
+    wish = {"replaces": agent_id}
+    assert client.post(f"{home.url}/enrolment-codes", json=wish, headers=home.headers).status_code == 404
+
+
+def test_an_operator_looks_only_with_consent_and_is_seen(service, client):
+    home, operator = add_home(service), bearer(add_token(service, None, "operator"))
+    for consent, status in ((True, 200), (False, 404)):
+        client.patch(home.url, json={"operator_consent": consent}, headers=home.headers)
+        assert client.get(f"{home.url}/summary", headers=operator).status_code == status
+    (access,) = client.get(f"{home.url}/accesses", headers=home.headers).json()["items"]
+    assert (access["operator"], access["action"]) == ("operator", f"viewed {home.url}/summary")
+
+
+def test_deletion_leaves_nothing_in_any_table_or_file(service, client):
+    home = add_home(service, READINGS, name="Number Seventeen")
+    enrol(client, client.post(f"{home.url}/enrolment-codes", headers=home.headers).json()["code"])
+    assert client.delete(home.url, headers=home.headers).status_code == 204
+    assert [table.name for table in schema.metadata.sorted_tables if count_rows(service, table)] == ["properties"]
+    assert not any(b"Seventeen" in path.read_bytes() for path in service.config.data_dir.iterdir())

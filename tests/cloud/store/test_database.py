@@ -1,0 +1,51 @@
+import pytest
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+from sqlalchemy import text
+
+from benchmarks.load import simulated_recording
+from tests.stack import add_home, count_rows, summary_of
+from wattsplit.errors import InputError
+from wattsplit.span import DAY_MS
+from wattsplit.store import recordings, retention, schema
+from wattsplit.store.database import Database, now_ms
+from wattsplit.worker.job import catch_up
+
+
+@pytest.mark.usefixtures("client")  # which has imported every table
+def test_the_migrations_make_the_tables_that_the_code_declares(service):
+    with service.database.read() as db:
+        assert compare_metadata(MigrationContext.configure(db), schema.metadata) == []
+
+
+def test_a_database_of_a_later_release_is_left_alone(service):
+    with service.database.write() as db:
+        db.execute(text("INSERT INTO alembic_version VALUES ('future')"))
+    with pytest.raises(InputError, match="later release"):
+        Database.open(service.config.database)
+
+
+def test_a_bad_address_or_file_gets_one_line_without_the_password(tmp_path):
+    (tmp_path / "junk").write_text("not a database" * 100)
+    absent_server = f"postgresql://me:hunter2@/name?host={tmp_path}"
+    for url in ("mysql://me:hunter2@host/name", "hunter2", absent_server, f"sqlite:///{tmp_path}/junk"):
+        with pytest.raises(InputError, match="database") as error:
+            Database.open(url)
+        assert "hunter2" not in str(error.value)
+        assert "\n" not in str(error.value)
+
+
+def test_retention_deletes_old_days_and_by_default_nothing(service):
+    home = add_home(service)
+    with service.database.write() as db:
+        recordings.add_upload(db, home.id, simulated_recording(1, 4))
+    catch_up(service.database)
+
+    retention.tidy(service.database, 0)
+    assert count_rows(service, schema.usage_days) == 4
+
+    retention.tidy(service.database, 2)
+    summary = summary_of(service, home.id)
+    assert count_rows(service, schema.usage_days) == count_rows(service, schema.source_days) == 2
+    assert summary.start.timestamp() * 1000 == (now_ms() // DAY_MS - 2) * DAY_MS
+    assert summary.coverage == pytest.approx(1, abs=0.001)
