@@ -72,9 +72,9 @@ class Agent:
             self._step_clock(step_ms)
         if steady_ms >= self._seal_due_ms:
             self.seal()
-        if self.relay and self.relay.wants_everything():
-            self.uplink.send(topics.HEALTH, self.health(True))
         self.uplink.tick(steady_ms)
+        if self.relay and self.uplink.ready and self.relay.wants_everything():
+            self.uplink.send(topics.HEALTH, self.health(True))
         if steady_ms >= self._save_due_ms:
             self._save_due_ms = steady_ms + _SAVE_PERIOD_MS
             troubles = [self.uplink.trouble] + list(self._troubles.values())

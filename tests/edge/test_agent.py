@@ -1,6 +1,7 @@
 """The agent's logic through each fault, in simulated time."""
 
 from itertools import pairwise
+from types import SimpleNamespace
 
 import pytest
 
@@ -187,6 +188,17 @@ def test_power_streams_only_while_someone_watches(pi):
     pi.service.send(topics.WATCH, b'{"seconds": 20}')
     pi.run(140, 100.0, 1)
     assert len(pi.service.live) == 19 + 2
+
+
+def test_home_assistants_broker_may_connect_in_mid_greeting(pi):
+    wanted = []
+    pi.agent.relay = SimpleNamespace(connected=False, counters={}, wants_everything=lambda: wanted and wanted.pop())
+    while not pi.service.health:
+        pi.agent.tick()
+    pi.agent.relay.connected = True
+    wanted.append(True)
+    pi.run(1, None, 1)
+    assert [(one["home_assistant"], one["resend"]) for one in pi.service.health] == [(False, True), (True, True)]
 
 
 @pytest.mark.parametrize("kind", [topics.ACK, topics.WATCH, topics.RELAY])
