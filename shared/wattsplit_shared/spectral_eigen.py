@@ -80,7 +80,7 @@ def eliminate(weights: "Ints", first: int, end: int, value: int, pivots: "Ints")
 
 
 def eigenvector(weights: "Ints", first: int, end: int, value: int) -> "Ints":
-    """A component's unit eigenvector, beginning positive, by a twisted factorisation (Parlett and Dhillon, 1997)."""
+    """A component's unit eigenvector, beginning positive, by a twisted factorisation."""
     mirrored = [0] * (end + 1)
     for i in range(first, end):
         mirrored[first + end - i] = weights[i]

@@ -1,11 +1,12 @@
 """Pictures of an evaluation. Only this module imports matplotlib."""
 
+from datetime import datetime
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
 import matplotlib
 import numpy as np
-from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
+from matplotlib.dates import AutoDateLocator, DateFormatter
 from matplotlib.figure import Figure
 
 from wattsplit.evaluation.scoring import Evaluation
@@ -37,9 +38,12 @@ def _power_figure(evaluation: Evaluation, zone: ZoneInfo) -> Figure:
         panel.fill_between(times, truth.watts[shown], step="post", color=_TRUE_COLOUR, linewidth=0.6, label="true")
         found_w = result.found.at(truth.t_ms[shown], 0.0)
         panel.step(times, found_w, where="post", color=_FOUND_COLOUR, linewidth=0.9, label="found")
-        locator = AutoDateLocator(tz=zone)
-        panel.xaxis.set(major_locator=locator, major_formatter=ConciseDateFormatter(locator, tz=zone))
-        panel.set_title(f"{name}: F {result.scores.events.f_measure:.2f}, Acc {result.scores.acc:.2f}", loc="left")
+        panel.xaxis.set_major_locator(AutoDateLocator(tz=zone))
+        panel.xaxis.set_major_formatter(DateFormatter("%H:%M", tz=zone))
+        panel.margins(x=0)
+        start, scores = datetime.fromtimestamp(truth.t_ms[shown][0] / 1000, zone), result.scores
+        panel.set_title(f"{name}: F {scores.events.f_measure:.2f}, Acc {scores.acc:.2f}", loc="left")
+        panel.set_title(f"from {start:%d %b %Y, %H:%M}", loc="right", fontsize="small")
         panel.set_ylabel("W")
     figure.legend(*panels[0].get_legend_handles_labels(), loc="outside upper right", ncols=2, frameon=False)
     figure.suptitle("Power on each appliance's busiest day (scores are for the whole file)", x=0.01, ha="left")
