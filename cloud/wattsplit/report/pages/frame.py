@@ -29,7 +29,7 @@ _HEADERS = {
 
 def root_of(request: Request) -> str:
     """Relative, so that links hold behind any proxy's path prefix."""
-    path = "/" + request.url.path.removeprefix(request.app.root_path + "/").removeprefix("/")
+    path = request.scope["path"].removeprefix(request.scope["root_path"])
     return "../" * (path.count("/") - 1) or "./"
 
 
