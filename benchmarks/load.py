@@ -56,7 +56,7 @@ class SimulatedAgent:
         self.subscribed, self.retry_s = False, 0.0
         self.client: Any = Client(CallbackAPIVersion.VERSION2, agent_id)
         self.client.username_pw_set(agent_id, password)
-        self.client.on_connect = lambda *_: self.client.subscribe(topics.topic(agent_id, "down/#"))
+        self.client.on_connect = lambda client, *_: client.subscribe(topics.topic(agent_id, "down/#"))
         self.client.on_subscribe = lambda *_: setattr(self, "subscribed", True)
         self.client.on_disconnect = lambda *_: setattr(self, "subscribed", False)
         self.client.on_message = self._receive

@@ -114,3 +114,16 @@ def test_the_demo_names_what_is_wrong_with_a_file(tmp_path):
         result = run_wattsplit("demo", tmp_path / name)
         assert (result.returncode, result.stderr.count("\n")) == (1, 1)
         assert name in result.stderr
+
+
+def test_after_a_restore_of_the_running_service_the_agent_resends_what_was_lost(serve, tmp_path):
+    log, household = simulated_log(0.1), serve.add_household()
+    run_wattsplit("backup", tmp_path / "backup", "--data-dir", serve.data_dir, check=True)
+    command = [sys.executable, "-m", "wattsplit_edge", "run", "--config", household["agent_config"]]
+    subprocess.run(command, input=log.write_csv(), text=True, check=True)
+    total_kwh = serve.settled_summary(household)["total_kwh"]
+
+    run_wattsplit("restore", tmp_path / "backup", "--replace", "--data-dir", serve.data_dir, check=True)
+    assert serve.settled_summary(household)["total_kwh"] == 0 < total_kwh
+    with Process(command, tmp_path / "agent.log", stdin=subprocess.PIPE):
+        wait_for(lambda: serve.get(household, "summary")["total_kwh"] == total_kwh)
