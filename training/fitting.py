@@ -1,4 +1,4 @@
-"""Fitting a network by Adam, on soft labels that may be partly unknown."""
+"""Fitting a network by Adam, on soft labels."""
 
 from dataclasses import dataclass, fields
 from itertools import pairwise
@@ -8,17 +8,15 @@ import numpy as np
 from wattsplit.engine.auto.network import Matrix, Network, softmax
 
 _BATCH = 512
+_RATE = 3e-3
 _WEIGHT_DECAY = 0.05
 
 
 @dataclass(frozen=True)
 class Examples:
-    """`targets` holds each class's known share. What is left of 1 belongs to some class that `allowed` marks."""
-
     features: np.ndarray
     targets: Matrix
-    weights: Matrix
-    allowed: np.ndarray
+    weights: np.ndarray
 
     def __getitem__(self, which: np.ndarray) -> "Examples":
         return Examples(*(getattr(self, field.name)[which] for field in fields(self)))
@@ -32,30 +30,18 @@ class Examples:
         chance = np.minimum(self.weights * count / max(self.weights.sum(), 1e-9), 1.0)
         keep = rng.random(len(chance)) < chance
         kept = self[keep]
-        return Examples(kept.features, kept.targets, kept.weights / chance[keep], kept.allowed)
+        return Examples(kept.features, kept.targets, kept.weights / chance[keep])
 
 
-def fit(
-    examples: Examples,
-    hidden: tuple[int, ...],
-    steps: int,
-    *,
-    start: Network | None = None,
-    rate: float = 3e-3,
-    dropout: float = 0.0,
-) -> Network:
-    """One target column is a probability, and several are exclusive classes. `start` is a network to go on from."""
+def fit(examples: Examples, hidden: tuple[int, ...], steps: int, dropout: float = 0.0) -> Network:
+    """One target column is a probability, and several are exclusive classes."""
     rng = np.random.default_rng(0)
     some = examples.features[rng.integers(len(examples.features), size=20_000)].astype(np.float32)
     mean, scale = some.mean(axis=0), np.maximum(some.std(axis=0), 0.2)
-    if start is None:
-        sizes = (len(mean), *hidden, examples.targets.shape[1])
-        layers = [
-            np.pad(rng.normal(0, (1 / n) ** 0.5, (n, m)), ((0, 1), (0, 0))).astype(np.float32)
-            for n, m in pairwise(sizes)
-        ]
-    else:
-        layers = [_rescaled(start.layers[0], -mean / scale, 1 / scale), *(layer.copy() for layer in start.layers[1:])]
+    layers = [
+        np.pad(rng.normal(0, inputs**-0.5, (inputs, outputs)), ((0, 1), (0, 0))).astype(np.float32)
+        for inputs, outputs in pairwise((len(mean), *hidden, examples.targets.shape[1]))
+    ]
     momenta, energies = ([np.zeros_like(layer) for layer in layers] for _ in range(2))
     chances = np.cumsum(examples.weights, dtype=np.float64)
     for step in range(1, steps + 1):
@@ -63,7 +49,7 @@ def fit(
         inputs = (batch.features.astype(np.float32) - mean) / scale
         if dropout:
             inputs *= (rng.random(inputs.shape, np.float32) >= dropout) / np.float32(1 - dropout)
-        pace = np.float32(rate * min(step / 100, 1) * (1.01 - step / steps))
+        pace = np.float32(_RATE * min(step / 100, 1) * (1.01 - step / steps))
         for layer, gradient, momentum, energy in zip(
             layers, _gradients(layers, inputs, batch), momenta, energies, strict=True
         ):
@@ -71,13 +57,8 @@ def fit(
             energy += 0.01 * (gradient * gradient + 1e-12 - energy)
             layer -= pace * (momentum / np.sqrt(energy) + _WEIGHT_DECAY * layer)
             layer[np.abs(layer) < 1e-20] = momentum[np.abs(momentum) < 1e-20] = 0  # subnormal numbers are very slow
-    return Network((_rescaled(layers[0], mean, scale), *layers[1:]))
-
-
-def _rescaled(layer: Matrix, mean: Matrix, scale: Matrix) -> Matrix:
-    """The layer that does to x what this one does to (x - mean) / scale."""
-    weights = layer[:-1] / scale[:, None]
-    return np.vstack([weights, layer[-1] - mean @ weights])
+    first = layers[0][:-1] / scale[:, None]  # so that the network takes features as they are
+    return Network((np.vstack([first, layers[0][-1] - mean @ first]), *layers[1:]))
 
 
 def _gradients(layers: list[Matrix], inputs: Matrix, batch: Examples) -> list[Matrix]:
@@ -88,10 +69,7 @@ def _gradients(layers: list[Matrix], inputs: Matrix, batch: Examples) -> list[Ma
     if logits.shape[1] == 1:
         error = 1 / (1 + np.exp(-np.clip(logits, -20, 20))) - batch.targets
     else:
-        probabilities = softmax(np.maximum(logits, logits.max(axis=1, keepdims=True) - 20))
-        possible = probabilities * batch.allowed
-        rest = (1 - batch.targets.sum(axis=1, keepdims=True)) / (possible.sum(axis=1, keepdims=True) + 1e-12)
-        error = probabilities - batch.targets - rest * possible
+        error = softmax(np.maximum(logits, logits.max(axis=1, keepdims=True) - 20)) - batch.targets
     error = (error / len(inputs)).astype(np.float32)
     gradients = []
     for layer, below in zip(layers[::-1], values[::-1], strict=True):

@@ -1,8 +1,5 @@
-"""Homes to learn from: simulated ones, with some appliances replaced by recorded ones, and real ones."""
+"""Homes to learn from: simulated, with some appliances replaced by recordings of real ones."""
 
-import json
-import re
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -10,7 +7,6 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from wattsplit.engine.auto.recognition import voltage_hint
 from wattsplit.engine.auto.trace import Trace
 from wattsplit.engine.mains import Mains
 from wattsplit.engine.model import TYPE_NAMES, UNKNOWN, Supply
@@ -21,7 +17,6 @@ from wattsplit.simulate import simulate_home
 from wattsplit.simulate.catalogue import furnish
 from wattsplit.simulate.meter import Meter
 from wattsplit.simulate.parts import DAY_S, DAYTIME, Profile, Uses, Workshop
-from wattsplit.span import DAY_MS
 from wattsplit_shared.channel import Channel
 
 _PERIODS_S = (1, 2, 3, 3, 5, 6, 6, 8, 8, 10, 10, 15, 20, 30, 30, 30, 60, 60, 60)
@@ -41,18 +36,14 @@ _RECORDED = {
 }
 _RECORDED_SHARE = 0.3
 _ANYWHERE = ("fridge", "freezer", "microwave", "toaster", "screen")  # the recordings are from a 230 V country
-_SECOND_ONE_IS_COMMON = ("fridge", "oven", "water_heater")
 
 
 @dataclass(frozen=True)
 class KnownHome:
     trace: Trace
-    mains: Mains
     types: list[str]
     truth_w: np.ndarray  # a row for each type in `types`, a column for each point of the trace
     hint: float
-    unmetered: tuple[str, ...] | None = None  # types that may run without showing in the truth; None where all is known
-    house: str = ""
 
 
 def simulated_home(seed: int, traces: Path) -> KnownHome:
@@ -85,48 +76,11 @@ def simulated_home(seed: int, traces: Path) -> KnownHome:
         mains_w = mains_w[
             np.maximum.accumulate(np.arange(len(mains_w)) * (rng.random(len(mains_w)) > shop.between(0.05, 0.4)))
         ]
-    hint = (1.0 if low_voltage else -1.0) * shop.chance(0.75)
-    return _known(home.t_ms, mains_w, period_s, types, truths_w, hint)
-
-
-def real_homes(folder: Path, *, most_windows: int = 4) -> Iterator[KnownHome]:
-    """Four weeks at a time. Recordings whose names begin alike, as `refit_2` and `refit_2_30s` do, are one house."""
-    for meta_file in sorted(folder.glob("*/meta.json")):
-        meta, table = json.loads(meta_file.read_text()), pl.read_parquet(meta_file.with_name("data.parquet"))
-        table = table.fill_nan(None).drop_nulls("mains").fill_null(strategy="forward", limit=3).fill_null(0)
-        window = np.unique(table["t"].to_numpy() * 1000 // DAY_MS, return_inverse=True)[1] // 28
-        for index in np.unique(np.linspace(0, max(window[-1] - 1, 0), most_windows).round()):
-            part = table.filter(window == index)
-            types, truths_w = [], []
-            for column in part.columns[2:]:
-                kind, watts = re.sub(r"_\d+$", "", column), part[column].to_numpy().astype(np.float64)
-                watts = np.maximum(watts - np.percentile(watts, 5), 0)
-                if kind == "washer_dryer":
-                    types += ["washing_machine", "tumble_dryer"]
-                    truths_w += [watts * (watts < 2500), watts * (watts >= 2500)]
-                elif column in meta["scored"] or kind in TYPE_NAMES or kind == "lighting":
-                    # A circuit of sockets may feed anything.
-                    types.append(kind if kind in TYPE_NAMES else "" if kind == "sockets" else UNKNOWN)
-                    truths_w.append(watts)
-            t_ms, hint = part["t"].to_numpy() * 1000, voltage_hint(meta["timezone"])
-            home = _known(t_ms, part["mains"].to_numpy(), meta["period_s"], types, truths_w, hint)
-            unmetered = tuple(kind for kind in TYPE_NAMES if kind not in types or kind in _SECOND_ONE_IS_COMMON)
-            yield KnownHome(
-                home.trace, home.mains, types, home.truth_w, hint, unmetered, house_of(meta_file.parent.name)
-            )
-
-
-def house_of(recording_name: str) -> str:
-    return "_".join(recording_name.split("_")[:2])
-
-
-def _known(
-    t_ms: np.ndarray, mains_w: np.ndarray, period_s: int, types: list[str], truths_w: list, hint: float
-) -> KnownHome:
-    mains = Mains(extract([Readings(Channel(period_ms=period_s * 1000), t_ms, mains_w)], deltas=False))
+    mains = Mains(extract([Readings(Channel(period_ms=period_s * 1000), home.t_ms, mains_w)], deltas=False))
     trace = Trace.of(mains, assess_supply(mains, Supply()))
-    reading = np.searchsorted(t_ms, trace.t_ms, side="right") - 1
-    return KnownHome(trace, mains, types, np.array([watts[reading] for watts in truths_w], np.float32), hint)
+    reading = np.searchsorted(home.t_ms, trace.t_ms, side="right") - 1
+    hint = (1.0 if low_voltage else -1.0) * shop.chance(0.75)
+    return KnownHome(trace, types, np.array([watts[reading] for watts in truths_w], np.float32), hint)
 
 
 def _recorded_uses(shop: Workshop, kind: str, traces: Path) -> Uses:
@@ -156,7 +110,7 @@ def _devices(path: Path, whole_days: bool) -> list[list[Profile]]:
             )
             on = np.flatnonzero(watts > 20)
             if whole_days:
-                profiles += [watts] if len(watts) > DAY_S / 2 and len(on) else []
+                profiles += [watts] if len(watts) > DAY_S / 2 and 0.1 < len(on) / len(watts) < 0.8 else []
             else:
                 uses = np.split(on, np.flatnonzero(np.diff(on) > 1500) + 1)
                 profiles += [watts[use[0] : use[-1] + 1] for use in uses if watts[use].sum() > 20_000]

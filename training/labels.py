@@ -6,10 +6,9 @@ from training.fitting import Examples
 from training.homes import KnownHome
 from wattsplit.engine.auto.bursts import Bursts
 from wattsplit.engine.auto.candidates import Candidates
+from wattsplit.engine.auto.detection import Detection
 from wattsplit.engine.auto.recognition import CLASSES, SPURIOUS
-from wattsplit.engine.auto.detection import decide_classes
 from wattsplit.engine.auto.remainder import REMAINDER_TYPES, Remainder
-from wattsplit.engine.model import UNKNOWN
 
 
 def pair_examples(home: KnownHome, pairs: Candidates) -> Examples:
@@ -43,54 +42,37 @@ def pair_examples(home: KnownHome, pairs: Candidates) -> Examples:
     quality = np.clip(1.15 - 2.0 * error - 1.2 * cut_off_w / true_w, 0, 1) * held * ~inrush
     duration_s = home.trace.t_s[falls.after] - home.trace.t_s[rises.before]
     weights = (size_w * np.minimum(duration_s, 1200)) ** 0.3
-    return Examples(
-        pairs.features.astype(np.float16),
-        quality[:, None].astype(np.float32),
-        weights / 30,
-        np.ones((len(pair), 1), bool),
-    )
-
-
-def burst_shares(home: KnownHome, bursts: Bursts) -> np.ndarray:
-    """How far each burst (column) is each load (row)."""
-    truth_w, trace = home.truth_w, home.trace
-    first, full, last_full, last = (bursts.shape_points[:, knot] for knot in (0, 3, 5, 8))
-    slack = 0 if home.unmetered is None else 1  # real sub-meters are read a little before or after the mains
-
-    def at(points: np.ndarray) -> np.ndarray:
-        return truth_w.take(points, axis=1, mode="clip")
-
-    rose_w = np.maximum(at(full), at(full + slack)) - np.minimum(at(first - 1), at(first - 1 - slack))
-    fell_w = np.maximum(at(last_full), at(last_full - slack)) - np.minimum(at(last + 1), at(last + 1 + slack))
-    switched = (np.clip(rose_w / bursts.rise_w, 0, 1) + np.clip(fell_w / bursts.fall_w, 0, 1)) / 2
-    joules = np.pad(np.cumsum(truth_w * trace.seconds, axis=1), ((0, 0), (1, 0)))
-    drawn = (
-        joules.take(last + 1 + slack, axis=1, mode="clip") - joules.take(first - slack, axis=1, mode="clip")
-    ) / bursts.joules
-    return np.clip(2 * np.minimum(drawn, switched + 0.2) - 0.5, 0, 1) * (switched > 0.25)
+    return Examples(pairs.features.astype(np.float16), quality[:, None].astype(np.float32), weights)
 
 
 def burst_examples(home: KnownHome, bursts: Bursts, features: np.ndarray) -> Examples:
-    shares = burst_shares(home, bursts)
-    load, burst = shares.argmax(axis=0), np.arange(len(bursts))
-    classes = np.array([CLASSES.index(kind) if kind else -1 for kind in home.types])[load]
+    """A burst is a load's as far as that load made its edges and drew its energy. The rest of it is spurious."""
+    truth_w = home.truth_w
+    first, full, last_full, last = (bursts.shape_points[:, knot] for knot in (0, 3, 5, 8))
+    rose_w, fell_w = truth_w[:, full] - truth_w[:, first - 1], truth_w[:, last_full] - truth_w[:, last + 1]
+    switched = (np.clip(rose_w / bursts.rise_w, 0, 1) + np.clip(fell_w / bursts.fall_w, 0, 1)) / 2
+    joules = np.cumsum(truth_w * home.trace.seconds, axis=1)
+    drawn = (joules[:, last] - joules[:, first - 1]) / bursts.joules
+    shares = np.clip(2 * np.minimum(drawn, switched + 0.2) - 0.5, 0, 1) * (switched > 0.25)
+    classes = np.array([CLASSES.index(kind) for kind in home.types])[shares.argmax(axis=0)]
     targets = np.zeros((len(bursts), len(CLASSES)), np.float32)
-    targets[burst, classes] = shares[load, burst] * (classes >= 0)
-    allowed = np.isin(CLASSES, [SPURIOUS] if home.unmetered is None else [SPURIOUS, UNKNOWN, *home.unmetered])
-    weights = (bursts.watts * np.minimum(bursts.joules, 3e6)) ** 0.35 / 300
-    return Examples(features.astype(np.float16), targets, weights, np.broadcast_to(allowed, targets.shape))
+    targets[np.arange(len(bursts)), classes] = shares.max(axis=0)
+    targets[:, CLASSES.index(SPURIOUS)] = 1 - shares.max(axis=0)
+    return Examples(features.astype(np.float16), targets, (bursts.watts * np.minimum(bursts.joules, 3e6)) ** 0.35)
 
 
-def remainder_examples(home: KnownHome, bursts: Bursts, probabilities: np.ndarray) -> Examples:
+def remainder_examples(home: KnownHome, detection: Detection) -> Examples:
     """Each type's share of the remainder: its true power, less what its own bursts already account for."""
-    trace, classes = home.trace, decide_classes(probabilities)
-    remainder, owner = Remainder(trace, bursts, probabilities, classes), np.array(home.types)
+    trace, classes = home.trace, detection.classes
+    remainder, owner = Remainder(detection), np.array(home.types)
     shares = []
     for kind in REMAINDER_TYPES:
-        missing_w = home.truth_w[owner == kind].sum(axis=0) - bursts[classes == CLASSES.index(kind)].power_w(trace)
+        missing_w = home.truth_w[owner == kind].sum(axis=0) - detection.bursts[classes == CLASSES.index(kind)].power_w(
+            trace
+        )
         shares.append(trace.by_minute(np.clip(missing_w, 0, remainder.watts))[remainder.noticeable])
     minute_w = remainder.minute_w[remainder.noticeable]
     targets = np.column_stack([*shares, 0 * minute_w]) / minute_w[:, None]
     targets /= np.maximum(targets.sum(axis=1, keepdims=True), 1)
-    allowed = np.broadcast_to(np.append(np.isin(REMAINDER_TYPES, home.unmetered or ()), True), targets.shape)
-    return Examples(remainder.features().astype(np.float16), targets.astype(np.float32), minute_w**0.8 / 50, allowed)
+    targets[:, -1] = 1 - targets.sum(axis=1)
+    return Examples(remainder.features().astype(np.float16), targets.astype(np.float32), minute_w**0.8)

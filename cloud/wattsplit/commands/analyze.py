@@ -46,7 +46,9 @@ def _run(options: argparse.Namespace) -> None:
 
         zone = analysis.settings.timezone
         tariffs = None if options.price is None else Tariffs.flat(options.price, options.currency, zone)
-        write_report(analysis, options.report, title=Path(options.files[0]).name, understood=understood, tariffs=tariffs)
+        write_report(
+            analysis, options.report, title=Path(options.files[0]).name, understood=understood, tariffs=tariffs
+        )
     print(*understood, sep="\n", file=sys.stderr if options.json else sys.stdout)
     summary = analysis.summary()
     print(msgspec.json.format(msgspec.json.encode(summary)).decode() if options.json else format_summary(summary))
@@ -60,8 +62,9 @@ def _analyse(options: argparse.Namespace) -> tuple["Analysis", list[str]]:
     from wattsplit.analysis import Analysis
     from wattsplit.extraction import extract_for
     from wattsplit.files import read_log
+    from wattsplit.timezones import check_timezone
 
-    settings = method_settings(options, options.timezone or "UTC")
+    settings = method_settings(options, check_timezone(options.timezone or "UTC"))
     log = read_log(options.files, read_options(options))
     settings, understood = replace(settings, timezone=options.timezone or log.timezone or "UTC"), log.understood
     recording = extract_for(log.series, settings)

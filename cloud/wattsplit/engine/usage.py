@@ -69,14 +69,19 @@ class Energy:
     def between(self, span: Span) -> "Energy":
         """A quarter that the span cuts counts in proportion."""
         first, last = np.searchsorted(self.quarters["t_ms"], span.rounded_out(QUARTER_MS))
-        quarters = self.quarters[first:last].copy()
+        quarters = self.quarters[first:last]
         inside_ms = np.minimum(quarters["t_ms"] + QUARTER_MS, span.end_ms) - np.maximum(quarters["t_ms"], span.start_ms)
+        if (inside_ms == QUARTER_MS).all():
+            return Energy(quarters, self.appliance_ids, self.appliance_kwh[first:last])
+        quarters = quarters.copy()
         for name in (QUARTER.names or ())[1:]:
             quarters[name] *= inside_ms / QUARTER_MS
         return Energy(quarters, self.appliance_ids, self.appliance_kwh[first:last] * (inside_ms / QUARTER_MS)[:, None])
 
     def relabelled(self, shown_as: Callable[[int], int | None]) -> "Energy":
         shown = np.array([shown_as(int(key)) or 0 for key in self.appliance_ids], np.int64)
+        if (shown == self.appliance_ids).all():
+            return self
         ids = np.unique(shown[shown > 0])
         return Energy(self.quarters, ids, self.appliance_kwh @ (shown[:, None] == ids).astype(np.float64))
 

@@ -30,9 +30,9 @@ KINDS = {
     "washing_machine": Kind("washing_machine", wet.washing_machine, 0.92, 0.8, 500),
     "tumble_dryer": Kind("tumble_dryer", wet.tumble_dryer, 0.35, 0.65, 250),
     "water_heater": Kind("water_heater", heavy.water_heater, 0.35, 0.25),
-    "heat_pump": Kind("heat_pump", heavy.heat_pump, 0.17, 0.4, 1200),
+    "heat_pump": Kind("heat_pump", heavy.heat_pump, 0.14, 0.3, 1200),
     "space_heater": Kind("space_heater", heavy.space_heater, 0.2, 0.2),
-    "ev_charger": Kind("ev_charger", heavy.ev_charger, 0.18, 0.18),
+    "ev_charger": Kind("ev_charger", heavy.ev_charger, 0.16, 0.16),
     "light": Kind(UNKNOWN, sundry.light, 6.0, 8.0, at_most=14),
     "screen": Kind(UNKNOWN, sundry.screen, 2.0, 2.0, at_most=4),
     "iron": Kind(UNKNOWN, sundry.iron, 0.8, 0.7, at_most=2),
@@ -40,14 +40,16 @@ KINDS = {
     "hair_dryer": Kind(UNKNOWN, sundry.hair_dryer, 1.3, 1.3, 400, at_most=3),
     "boiler": Kind(UNKNOWN, sundry.boiler, 0.5, 0.5, 600),
     "pump": Kind(UNKNOWN, sundry.pump, 0.4, 0.5, 800, at_most=2),
+    "clutter": Kind(UNKNOWN, sundry.clutter, 0.9, 0.9, at_most=3),
     "gadget": Kind(UNKNOWN, sundry.gadget, 4.0, 4.0, 100, at_most=10),
 }
 
 
 def furnish(shop: Workshop) -> list[str]:
     """The kinds of load in a random home."""
-    names = []
+    names, busyness = [], shop.between(0.5, 2.5)
     for name, kind in KINDS.items():
         per_home = kind.per_home_120v if shop.low_voltage else kind.per_home_230v
-        names += [name] * int(shop.rng.binomial(kind.at_most, per_home / kind.at_most))
+        per_home *= busyness if kind.type == UNKNOWN and kind.at_most > 1 else 1
+        names += [name] * int(shop.rng.binomial(kind.at_most, min(per_home / kind.at_most, 1)))
     return names

@@ -75,7 +75,7 @@ def simulate_home(
         watts = meter.read(kind.make(own)) * voltage_effect
         counts[kind.type] += 1
         truth[f"{kind.type}_{counts[kind.type]}"] = watts
-        reactive_var += np.minimum(watts, kind.motor_w) * own.between(0.1, 0.9)
+        reactive_var += np.minimum(watts, kind.motor_w) * own.between(0.15, 1.2)
         for phase in range(phases) if watts.max() > 10_000 else [own.count(0, phases - 1)]:
             phases_w[phase] += watts / (phases if watts.max() > 10_000 else 1)
     sun_w = solar_w(shop, meter, solar_kw * 1000).round(1) if solar_kw else None

@@ -18,11 +18,11 @@ from wattsplit.simulate.parts import (
 
 
 def fridge(shop: Workshop) -> Uses:
-    watts = shop.between(90, 230) if shop.low_voltage else shop.between(42, 150)
-    on_s = shop.between(7, 45) * MINUTE_S
+    watts = shop.between(90, 230) if shop.low_voltage else shop.between(38, 160)
+    on_s = shop.between(7, 60) * MINUTE_S
     off_s = float(np.clip(on_s * shop.between(0.6, 3.5), 10 * MINUTE_S, 110 * MINUTE_S))
     inrush, excess, settle_s = shop.between(1.3, 12), shop.between(0.04, 0.35), shop.between(20, 400)
-    sag, spread = shop.between(0.01, 0.12), shop.between(0.04, 0.3)
+    sag, spread = shop.between(0.01, 0.12), shop.between(0.03, 0.4)
     defrost_w = shop.between(350, 600) if shop.low_voltage else shop.between(120, 300)
     defrost_share = shop.chance(0.85 if shop.low_voltage else 0.35) * (on_s + off_s) / (shop.between(14, 60) * HOUR_S)
     defrost_s, hump = shop.between(8, 25) * MINUTE_S, shop.between(0.01, 0.2) * shop.chance(0.4)
@@ -49,13 +49,13 @@ def kettle(shop: Workshop) -> Uses:
         watts = shop.between(1150, 1550)
     else:
         watts = shop.between(2550, 3050) if shop.chance(0.55) else shop.between(1700, 2400)
-    usual_j = shop.between(180_000, 480_000)  # half a litre to a litre and a half
+    usual_j = shop.between(150_000, 480_000)  # half a litre to a litre and a half
 
     def boil() -> Profile:
         joules = shop.between(25_000, 120_000) if shop.chance(0.12) else min(shop.around(usual_j, 0.35), 680_000)
         return shop.motor(watts, joules / watts, 1, 0.015)
 
-    return shop.uses(shop.between(0.8, 8), MEALS + DAYTIME, boil)
+    return shop.uses(shop.between(0.5, 9), MEALS + DAYTIME, boil)
 
 
 def microwave(shop: Workshop) -> Uses:
@@ -74,7 +74,7 @@ def microwave(shop: Workshop) -> Uses:
         profile[: shop.count(1, 3)] = fan_w * shop.between(1, 5)  # the magnetron's filament warms up first
         return np.concatenate([profile, flat(0, shop.between(5, 150)), heat()]) if shop.chance(0.3) else profile
 
-    return shop.uses(shop.between(0.5, 4), MEALS, heat)
+    return shop.uses(shop.between(0.3, 5), MEALS, heat)
 
 
 def toaster(shop: Workshop) -> Uses:
@@ -91,10 +91,12 @@ def toaster(shop: Workshop) -> Uses:
 def oven(shop: Workshop) -> Uses:
     watts = shop.between(2400, 4400) if shop.low_voltage else shop.between(1700, 3300)
     fan_w, first_s = shop.between(15, 70), shop.between(5, 14) * MINUTE_S
-    on_s = shop.between(25, 170)
-    off_s = on_s * shop.between(1.0, 3.5)
+    on_s = shop.between(20, 220)
+    off_s, grill_w = on_s * shop.between(0.8, 3.5), watts * shop.between(0.7, 1.2)
 
     def bake() -> Profile:
+        if shop.chance(0.15):  # the grill
+            return shop.thermostat(grill_w, shop.between(200, 900), shop.between(90, 700), shop.between(20, 150), 900)
         total_s = shop.around(45 * MINUTE_S, 0.5)
         return fan_w + shop.thermostat(watts, shop.around(first_s, 0.25), on_s, shop.around(off_s, 0.2), total_s)
 

@@ -71,6 +71,12 @@ class Workshop:
             elapsed_s += len(parts[-1]) + len(parts[-2])
         return np.concatenate(parts)
 
+    def interrupted(self, profile: Profile, times: int, pause_s: float) -> Profile:
+        """With a few brief pauses, most of them early."""
+        for at_s in len(profile) * self.rng.random(times) ** 2:
+            profile[int(at_s) : int(at_s + self.around(pause_s, 0.3))] = 0
+        return profile
+
     def wander(self, seconds: float, every_s: float) -> Profile:
         """Smooth noise of unit size."""
         t_s = np.arange(max(int(seconds), 1))

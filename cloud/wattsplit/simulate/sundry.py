@@ -93,14 +93,27 @@ def pump(shop: Workshop) -> Uses:
     return shop.cycles(lambda _: (shop.motor(watts, shop.around(on_s, 0.2), inrush), shop.around(off_s, spread)))
 
 
+def clutter(shop: Workshop) -> Uses:
+    """The many small things of a busy household, too mixed to count one by one."""
+    watts, pace_s, drift_s = shop.between(50, 600), shop.between(40, 900), shop.between(600, 5000)
+    unrest = shop.between(0.05, 0.5)
+
+    def bustle() -> Profile:
+        seconds = min(shop.around(3 * HOUR_S, 0.7), 12 * HOUR_S)
+        level = 0.6 * shop.wander(seconds, drift_s) + unrest * shop.jumps(seconds, pace_s)
+        return watts * np.exp(level) * np.sin(np.linspace(0.05, 3.09, len(level))) ** 0.6
+
+    return shop.uses(shop.between(1, 3), EVENING + DAYTIME, bustle)
+
+
 def gadget(shop: Workshop) -> Uses:
     """Anything else: any size, length and steadiness."""
     watts, usual_s = shop.between(30, 1500 if shop.low_voltage else 2400), shop.between(5, 3000)
-    usual_s = min(usual_s, 700_000 / watts)
+    usual_s = min(usual_s, shop.between(400_000, 2_000_000) / watts)
     spread, unrest, inrush = shop.between(0.01, 0.3), shop.between(0.003, 0.2), shop.between(1, 3)
 
     def use() -> Profile:
         profile = shop.motor(shop.around(watts, spread), shop.around(usual_s, 0.9), inrush)
         return profile * np.exp(unrest * shop.jumps(len(profile), shop.between(3, 100)))
 
-    return shop.uses(shop.between(0.2, 4), DAYTIME + EVENING, use)
+    return shop.uses(shop.between(0.2, 7), DAYTIME + EVENING, use)

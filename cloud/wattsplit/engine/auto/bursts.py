@@ -6,7 +6,7 @@ from functools import cached_property
 import numba
 import numpy as np
 
-from wattsplit.engine.auto.candidates import Candidates
+from wattsplit.engine.auto.candidates import Candidates, Edges
 from wattsplit.engine.auto.network import Matrix
 from wattsplit.engine.auto.trace import Trace
 from wattsplit.engine.steps import Floats, Times
@@ -37,9 +37,7 @@ class Bursts:
 
     @classmethod
     def join(cls, parts: list["Bursts"]) -> "Bursts":
-        """In order of their start."""
-        whole = cls(*(np.concatenate([getattr(part, field.name) for part in parts]) for field in fields(cls)))
-        return whole[np.argsort(whole.start_s, kind="stable")]
+        return cls(*(np.concatenate([getattr(part, field.name) for part in parts]) for field in fields(cls)))
 
     @classmethod
     def from_pairs(cls, trace: Trace, pairs: Candidates, probability: Floats) -> "Bursts":
@@ -70,6 +68,33 @@ class Bursts:
             steady_w,
             probability,
             pairs.features,
+        )
+
+    @classmethod
+    def from_shape(
+        cls,
+        trace: Trace,
+        rises: Edges,
+        falls: Edges,
+        shape_w: tuple[float, float, float],
+        probability: Floats,
+        width: int,
+    ) -> "Bursts":
+        """Bursts of a known appliance, from its power at first, once settled and at the end. They have no features."""
+        count, (rise_w, settled_w, fall_w) = len(probability), shape_w
+        first, last = rises.before + 1, falls.after - 1
+        # In a transition of several readings, the switch is at the largest change.
+        first += (rises.after > first) & (2 * trace.change_w[first] < rises.size_w)
+        last -= (falls.before < last) & (-2 * trace.change_w[falls.after] < falls.size_w)
+        settled = np.minimum(np.searchsorted(trace.t_s, trace.t_s[first] + _SETTLE_S), last)
+        return cls(
+            np.repeat(np.column_stack([first, settled, last]), (4, 1, 4), axis=1),
+            np.tile(np.repeat(shape_w, (4, 1, 4)), (count, 1)),
+            trace.t_s[first],
+            trace.t_s[last + 1],
+            *(np.full(count, watts) for watts in (rise_w, fall_w, (settled_w + fall_w) / 2)),
+            probability,
+            np.zeros((count, width), np.float32),
         )
 
     @cached_property

@@ -13,7 +13,6 @@ MIN_SWITCH_W = 28.0
 LONGEST_BURST_S = 12 * 3600.0
 SIZE_KNOTS_W = (25, 45, 80, 140, 250, 450, 700, 1000, 1300, 1650, 2000, 2400, 2800, 3300, 4500, 6500, 12_000)
 DURATION_KNOTS_S = (1, 8, 25, 60, 130, 260, 480, 900, 1800, 3600, 9000, 40_000)
-_MIN_CHANGE_W = 14.0
 _MIN_PART = 0.04  # a change under this share of a switch is not its first or last
 _LONGEST_GAP_S = 600.0
 _LOOSE_CANDIDATES, _CLOSE_CANDIDATES, _CLOSE_RATIO = 5, 3, 1.08
@@ -44,14 +43,14 @@ class Candidates:
 
 def find_edges(trace: Trace, sign: int) -> Edges:
     change_w, watts = sign * trace.change_w, sign * trace.watts
-    before = np.flatnonzero(change_w[1:] >= _MIN_CHANGE_W)
+    before = np.flatnonzero(change_w[1:] >= trace.least_change_w)
     found = []
     for length in range(1, 5 if trace.period_s < 2.5 else 4):
         before = before[before + length < len(watts)]
         after = before + length
         size_w, last_w = watts[after] - watts[before], change_w[after]
         # A rise may overshoot and come back, as a motor's does. A fall may not.
-        least_w = np.maximum(_MIN_PART * size_w, _MIN_CHANGE_W)
+        least_w = np.maximum(_MIN_PART * size_w, trace.least_change_w)
         whole = ((np.abs(last_w) if sign > 0 else last_w) >= least_w) & (change_w[before + 1] >= least_w)
         keep = whole & (size_w >= MIN_SWITCH_W)
         found.append((before[keep], after[keep], size_w[keep]))

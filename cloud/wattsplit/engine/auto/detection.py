@@ -7,9 +7,10 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from wattsplit.engine.auto.bursts import Bursts
+from wattsplit.engine.auto.cycles import find_chains
 from wattsplit.engine.auto.electrical import Electrical
 from wattsplit.engine.auto.graph import size_coordinate
-from wattsplit.engine.auto.network import Matrix, load_networks
+from wattsplit.engine.auto.network import Matrix, Networks, load_networks
 from wattsplit.engine.auto.pairing import find_bursts
 from wattsplit.engine.auto.recognition import CLASSES, SPURIOUS, recognise, voltage_hint
 from wattsplit.engine.auto.trace import Trace
@@ -29,10 +30,16 @@ class Detection:
     bursts: Bursts
     probabilities: Matrix  # of each of CLASSES
     electrical: Electrical
+    chains: Times  # the number of the fridge whose cycle each burst is, or -1
 
     @cached_property
     def classes(self) -> Times:
-        return decide_classes(self.probabilities)
+        classes, fridge = decide_classes(self.probabilities), CLASSES.index("fridge")
+        if self.chains.max(initial=-1) >= 0:
+            # Of what is left, only a defrost heater is a fridge's.
+            compressor_w = self.bursts.watts[self.chains >= 0].max()
+            classes[(classes == fridge) & (self.bursts.watts < 1.4 * compressor_w)] = CLASSES.index(UNKNOWN)
+        return np.where(self.chains >= 0, fridge, classes)
 
     @cached_property
     def signatures(self) -> Floats:
@@ -69,9 +76,23 @@ _detections: WeakKeyDictionary[Mains, Detection] = WeakKeyDictionary()
 def detect(mains: Mains, supply: Supply, timezone: str) -> Detection:
     """Remembered while `mains` lives, because it is first learned from and then assigned."""
     if mains not in _detections:
-        trace, networks = Trace.of(mains, supply), load_networks()
-        electrical = Electrical.of(mains, trace)
-        bursts = find_bursts(trace, networks, electrical)
-        probabilities = recognise(trace, bursts, networks, voltage_hint(timezone))
-        _detections[mains] = Detection(trace, bursts, probabilities, electrical)
+        trace = Trace.of(mains, supply)
+        _detections[mains] = detect_in(trace, Electrical.of(mains, trace), load_networks(), voltage_hint(timezone))
     return _detections[mains]
+
+
+def detect_in(trace: Trace, electrical: Electrical, networks: Networks, hint: float) -> Detection:
+    bursts = find_bursts(trace, networks, electrical)
+    probabilities = recognise(trace, bursts, networks, hint)
+    fridge = probabilities[:, CLASSES.index("fridge")].astype(np.float64)
+    trusted = (bursts.probability > 0.7) & (fridge + probabilities[:, CLASSES.index(SPURIOUS)] < 0.25)
+    chains = find_chains(trace, bursts, fridge, trusted)
+    kept = ~np.any([np.zeros(len(bursts), np.bool_), *(chain.replaces for chain in chains)], axis=0)
+    # A fridge's cycles are all as likely to be a fridge's as the ones that were seen whole.
+    typical = [np.percentile(probabilities[chain.replaces & (fridge > 0.4)], 50, axis=0) for chain in chains]
+    counts = [len(chain.bursts) for chain in chains]
+    bursts = Bursts.join([bursts[kept], *(chain.bursts for chain in chains)])
+    probabilities = np.vstack([probabilities[kept], *map(np.tile, typical, ((count, 1) for count in counts))])
+    numbers = np.repeat(np.arange(-1, len(chains)), [kept.sum(), *counts])
+    order = np.argsort(bursts.start_s, kind="stable")
+    return Detection(trace, bursts[order], probabilities[order], electrical, numbers[order])

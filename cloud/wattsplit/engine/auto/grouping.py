@@ -35,7 +35,9 @@ def find_groups(detection: Detection) -> list[Group]:
     groups = []
     for kind in TYPE_NAMES:
         members = np.flatnonzero(classes == CLASSES.index(kind))
-        if len(members):
+        if kind == "fridge" and detection.chains.max(initial=-1) >= 0:
+            groups += _fridges(members, detection)
+        elif len(members):
             groups += _appliances_of_type(_clustered(kind, members, detection), detection)
     groups = [group for group in groups if _is_evident(group, detection)]
 
@@ -64,6 +66,18 @@ def _clustered(kind: str, members: Times, detection: Detection) -> list[Group]:
     best, _ = likeliest(signatures, clusters)
     groups = [Group(kind, (clusters[index],), members[best == index]) for index in np.unique(best)]
     return sorted(groups, key=lambda group: -bursts.joules[group.members].sum())
+
+
+def _fridges(members: Times, detection: Detection) -> list[Group]:
+    """One for each chain of cycles. Defrosting goes to the first."""
+    chain_of = np.maximum(detection.chains[members], 0)
+    parts = [_clustered("fridge", members[chain_of == chain], detection) for chain in np.unique(chain_of)]
+    return [
+        Group(
+            "fridge", tuple(part.clusters[0] for part in own), np.sort(np.concatenate([part.members for part in own]))
+        )
+        for own in parts
+    ]
 
 
 def _appliances_of_type(parts: list[Group], detection: Detection) -> list[Group]:

@@ -31,6 +31,11 @@ def owners(detection: Detection, known: list[Known]) -> Times:
     ids = np.zeros(len(detection.bursts), np.int64)
     for kind in {one.kind for one in known} - {UNKNOWN}:
         _claim(ids, detection.classes == CLASSES.index(kind), detection, [one for one in known if one.kind == kind])
+    fridges = [one.id for one in known if one.kind == "fridge"]
+    for chain in range(min(detection.chains.max(initial=-1) + 1, len(fridges))):
+        # A chain of cycles is one fridge's, as a whole.
+        votes = [np.count_nonzero(ids[detection.chains == chain] == key) for key in fridges]
+        ids[detection.chains == chain] = fridges.pop(int(np.argmax(votes)))
     left = (ids == 0) & (detection.classes != CLASSES.index(SPURIOUS))
     _claim(ids, left, detection, [one for one in known if one.kind == UNKNOWN])
     return ids

@@ -28,6 +28,7 @@ _PAUSE_S = {
 }
 _USUAL_PAUSE_S = 180
 _LEAST_RUN_J = {"dishwasher": 400_000, "washing_machine": 150_000, "tumble_dryer": 400_000, "ev_charger": 1_500_000}
+_MOTOR_W = {"washing_machine": 600, "dishwasher": 250, "tumble_dryer": 600}
 _LEAST_SHARE = 0.25
 _LEVELS_PER_E = 25  # power is kept to about 4 %, with its energy exact
 
@@ -35,13 +36,13 @@ _LEVELS_PER_E = 25  # power is kept to about 4 %, with its energy exact
 def remainder_power(detection: Detection) -> dict[str, Floats]:
     """For each of REMAINDER_TYPES, its power outside bursts at every point of the trace."""
     trace = detection.trace
-    remainder = Remainder(trace, detection.bursts, detection.probabilities, detection.classes)
+    remainder = Remainder(detection)
     shares = np.zeros((len(REMAINDER_TYPES), trace.minute_count))
     shares[:, remainder.noticeable] = load_networks()["remainder"].probabilities(remainder.features()).T[:-1]
     minute, power = (trace.t_s // 60).astype(np.int64), {}
     for kind, share in zip(REMAINDER_TYPES, shares * (shares >= _LEAST_SHARE), strict=True):
         if kind in MOTOR_TYPES:
-            power[kind] = np.minimum((share * remainder.minute_w)[minute], remainder.watts)
+            power[kind] = np.minimum(np.minimum(share * remainder.minute_w, _MOTOR_W[kind])[minute], remainder.watts)
         else:
             power[kind] = share[minute] * remainder.watts
     return power

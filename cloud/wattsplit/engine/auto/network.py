@@ -63,8 +63,17 @@ def ramps(values: NDArray, knots: tuple[float, ...]) -> Matrix:
     return np.clip((np.log(np.maximum(values, 1e-3), dtype=np.float32)[:, None] - logs[:-1]) / np.diff(logs), 0, 1)
 
 
+def load_networks() -> Networks:
+    return _read(WEIGHTS_FILE)
+
+
+def save_networks(networks: Networks, path: Path) -> None:
+    layers = {f"{name}.{depth}": layer for name, one in networks.items() for depth, layer in enumerate(one.layers)}
+    np.savez_compressed(path, allow_pickle=False, **{key: layer.astype(np.float16) for key, layer in layers.items()})
+
+
 @cache
-def load_networks(path: Path = WEIGHTS_FILE) -> Networks:
+def _read(path: Path) -> Networks:
     layers: dict[str, list[Matrix]] = {}
     with np.load(path, allow_pickle=False) as arrays:
         for key in sorted(arrays):

@@ -30,7 +30,9 @@ class Pass:
 
 
 def find_bursts(trace: Trace, networks: Networks, electrical: Electrical) -> Bursts:
-    return Bursts.join([done.bursts for done in pair_in_passes(trace, networks, electrical)])
+    """In order of their start."""
+    bursts = Bursts.join([done.bursts for done in pair_in_passes(trace, networks, electrical)])
+    return bursts[np.argsort(bursts.start_s, kind="stable")]
 
 
 def pair_in_passes(trace: Trace, networks: Networks, electrical: Electrical) -> Iterator[Pass]:

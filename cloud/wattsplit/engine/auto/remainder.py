@@ -6,9 +6,10 @@ A network looks at the slow trace, minute by minute, and says what share of the 
 import numpy as np
 
 from wattsplit.engine.auto.bursts import Bursts
+from wattsplit.engine.auto.detection import Detection
 from wattsplit.engine.auto.network import Matrix, feature_matrix, squash
 from wattsplit.engine.auto.recognition import CLASSES, SPURIOUS
-from wattsplit.engine.auto.trace import Flags, Trace
+from wattsplit.engine.auto.trace import Flags
 from wattsplit.engine.steps import Floats, Times
 
 MOTOR_TYPES = ("washing_machine", "dishwasher", "tumble_dryer")
@@ -23,8 +24,9 @@ _FAR_MINUTES = np.array([-120, -60, -30, -12, -3, 0, 1, 4, 13, 45])
 class Remainder:
     """What the mains holds above its floor, once the trustworthy bursts are taken off."""
 
-    def __init__(self, trace: Trace, bursts: Bursts, probabilities: Matrix, classes: Times) -> None:
-        self._trace, self._bursts, self._probabilities = trace, bursts, probabilities
+    def __init__(self, detection: Detection) -> None:
+        trace, bursts, classes = detection.trace, detection.bursts, detection.classes
+        self._trace, self._bursts, self._probabilities = trace, bursts, detection.probabilities
         self._background = trace.without(bursts[(bursts.watts > _SMALL_W)].power_w(trace))
         taken_w = bursts[classes != CLASSES.index(SPURIOUS)].power_w(trace)
         self.watts: Floats = np.maximum(trace.watts - trace.floor_w - taken_w, 0) * ~trace.gap

@@ -17,6 +17,9 @@ Flags = NDArray[np.bool_]
 
 _LONGEST_GAP_MS = 12 * HOUR_MS
 _FLOOR_HOURS = 12
+_LEAST_CHANGE_W = 14.0
+_NOISY_QUARTILE_W = 9.0
+_MOST_CHANGES_PER_DAY = 2500
 _UNREST_CLIP_W = (60.0, 400.0)
 
 
@@ -64,6 +67,18 @@ class Trace:
     @cached_property
     def days(self) -> float:
         return float(self.seconds[~self.gap].sum()) / 86_400
+
+    @cached_property
+    def least_change_w(self) -> float:
+        """The smallest change that stands out from the meter's noise. It also bounds the work on a restless signal."""
+        sizes_w = np.abs(self.change_w[self.sharp])
+        readings = self.days * 86_400 / self.period_s
+        ranks = np.array([0.75 * readings, _MOST_CHANGES_PER_DAY * max(self.days, 1)], np.int64)
+        if len(sizes_w) <= ranks.min():
+            return _LEAST_CHANGE_W
+        quartile_w, busiest_w = np.append(np.sort(sizes_w)[::-1], 0.0).take(ranks, mode="clip")
+        # Of white noise, a quarter of the changes are under 0.32 standard deviations, and hardly any over 4.
+        return float(max(_LEAST_CHANGE_W, busiest_w, 12.5 * quartile_w * (quartile_w > _NOISY_QUARTILE_W)))
 
     @cached_property
     def minute_count(self) -> int:

@@ -1,0 +1,71 @@
+"""The default engine on the sub-metered homes, scored by the reference scorer."""
+
+import importlib.util
+import sys
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from wattsplit.analysis import Analysis
+from wattsplit.engine.settings import Correction, Settings
+from wattsplit.extraction import extract
+from wattsplit.readings import Readings
+from wattsplit.recording import Recording
+from wattsplit_shared.channel import Channel
+
+REFERENCE = Path(__file__).resolve().parents[2] / "shared"
+
+
+@cache
+def scorer() -> Any:
+    spec = importlib.util.spec_from_file_location("score", REFERENCE / "score/score.py")
+    assert spec is not None
+    assert spec.loader is not None
+    module = sys.modules["score"] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
+
+
+class Trial:
+    """One home."""
+
+    def __init__(self, folder: Path) -> None:
+        self.home = scorer().Home(folder)
+        self.name, self.period_s = folder.name, self.home.meta["period_s"]
+        self.t_ms, self.mains_w = self.home.t * 1000, self.home.table["mains"].to_numpy(float)
+        self.settings = Settings(timezone=self.home.meta["timezone"])
+
+    def record(self, extra_w: Any = 0.0) -> Recording:
+        readings = Readings(Channel(period_ms=1000 * self.period_s), self.t_ms, self.mains_w + extra_w)
+        return extract([readings], deltas=False)
+
+    def analyse(self, recording: Recording, *corrections: Correction, before: Analysis | None = None) -> Analysis:
+        settings = Settings(timezone=self.settings.timezone, corrections=corrections)
+        return Analysis(recording, settings, model=before.model if before else None)
+
+    def scores(self, series: Any) -> list[Any]:
+        return scorer().score(self.home, series.to_pandas())
+
+    def power_w(self, analysis: Analysis) -> dict[int, np.ndarray]:
+        return {key: steps.at(self.t_ms, 0.0) for key, steps in analysis.appliance_power(analysis.extent).items()}
+
+    def truth_w(self, family: str) -> np.ndarray | None:
+        """Everything sub-metered of a family of types."""
+        columns = [column for column in self.home.table if scorer().family(column) == family]
+        return np.nan_to_num(self.home.truth(columns)) if columns else None
+
+    def scored_families(self) -> list[str]:
+        return sorted({scorer().family(column) for column in self.home.meta["scored"]} - {None})
+
+
+def means(scores: list[Any]) -> np.ndarray:
+    """Matched F1 and Acc, then named F1 and Acc."""
+    return np.array(
+        [
+            np.mean([getattr(s, metric) for s in scores if s.protocol == protocol])
+            for protocol in ("matched", "named")
+            for metric in ("f1", "acc")
+        ]
+    )

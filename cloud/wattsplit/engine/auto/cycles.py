@@ -1,0 +1,204 @@
+"""A second decoding for fridges, which keep a rhythm while busier loads hide their switches.
+
+Each fridge is a semi-Markov chain over minutes: on and off for about its usual times, switching where the mains shows
+an edge of its size or could have hidden one. Two fridges of one size are two chains.
+"""
+
+from dataclasses import dataclass
+
+import numba
+import numpy as np
+
+from wattsplit.engine.auto.bursts import Bursts
+from wattsplit.engine.auto.candidates import Edges, find_edges
+from wattsplit.engine.auto.graph import LikeGraph, size_coordinate
+from wattsplit.engine.auto.trace import Flags, Trace, window_means
+from wattsplit.engine.steps import Floats, Times
+
+_MOST_FRIDGES = 3
+_LONGEST_MINUTES = 200
+_LEAST_CYCLES, _LEAST_CYCLES_PER_DAY = 6, 3.0
+_COMPRESSOR_W = (30, 330)
+_UNSEEN = 0.001  # the chance that a switch leaves no mark on a quiet minute
+_OUT_OF_RHYTHM = -9.0  # the log odds of a pause of any length
+_MISSED_CYCLE = -12.0  # and of each cycle that such a pause leaves out
+_SIZE_SPREAD = 0.08  # at least: on a meter of VA, a step's size depends on what else is on
+_FOR_RECOGNISED, _AGAINST_TAKEN = 3.0, -2.0  # log odds for an edge of a fridge's burst, and of another load's
+_EAGERNESS = 1.5  # the best path alone undercounts a hidden switch, which could lie in any of several minutes
+_UNUSUAL_SHARE, _UNUSUAL_SPREAD = 0.15, 0.65
+
+
+@dataclass(frozen=True)
+class Chain:
+    bursts: Bursts  # every cycle, seen or inferred
+    replaces: Flags  # the paired bursts that it accounts for
+
+
+def find_chains(trace: Trace, bursts: Bursts, fridge_probability: Floats, trusted: Flags) -> list[Chain]:
+    """`trusted` marks the bursts that are surely another load's."""
+    free = (bursts.watts > _COMPRESSOR_W[0]) & (bursts.watts < _COMPRESSOR_W[1]) & (bursts.duration_s > 150)
+    size, length = size_coordinate(bursts.watts), np.log(bursts.duration_s)
+    alike, chains, seeds = LikeGraph(size / 0.035, length / 0.2), [], []
+    background = trace.without(bursts[trusted & (bursts.watts > _COMPRESSOR_W[1])].power_w(trace))
+    for _ in range(_MOST_FRIDGES + 1):
+        votes = fridge_probability * free
+        if len(chains) == _MOST_FRIDGES or votes.sum() < _LEAST_CYCLES:
+            break
+        seed = np.argmax(alike.spread(votes) * np.sqrt(bursts.joules) * free)
+        members = (votes > 0.4) & (np.abs(size - size[seed]) < 0.08) & (np.abs(length - length[seed]) < 0.5)
+        if members.sum() < max(_LEAST_CYCLES, _LEAST_CYCLES_PER_DAY * trace.days * 0.5):
+            break
+        chain = _decode(
+            trace, background, bursts, members, np.where(trusted, _AGAINST_TAKEN, _FOR_RECOGNISED * votes), 0.0
+        )
+        seen = chain.bursts.probability
+        if seen.sum() >= max(_LEAST_CYCLES, _LEAST_CYCLES_PER_DAY * trace.days) and votes[
+            chain.replaces
+        ].sum() > 0.3 * len(seen):
+            chains.append(chain)
+            seeds.append(members)
+            background = background.without(chain.bursts.power_w(trace))
+            free &= ~chain.replaces
+        else:
+            free &= ~members
+    # With the others' cycles out of the way, each chain may take fainter signs of its own.
+    for index, members in enumerate(seeds):
+        others = np.any([trusted, *(chain.replaces for chain in chains if chain is not chains[index])], axis=0)
+        background = background.without(-chains[index].bursts.power_w(trace))
+        favour = np.where(others, _AGAINST_TAKEN, _FOR_RECOGNISED * fridge_probability)
+        chains[index] = _decode(trace, background, bursts, members, favour, _EAGERNESS)
+        background = background.without(chains[index].bursts.power_w(trace))
+    return chains
+
+
+def _decode(trace: Trace, background: Trace, bursts: Bursts, members: Flags, favour: Floats, eagerness: float) -> Chain:
+    own = bursts[members]
+    rise_w, fall_w, watts = (float(np.median(values)) for values in (own.rise_w, own.fall_w, own.watts))
+    scores, switches = [], []
+    for sign, sizes_w, knot in ((1, own.rise_w, 0), (-1, own.fall_w, 8)):
+        favour_at = np.bincount(bursts.shape_points[:, knot] + (sign < 0), favour, len(trace.t_s))
+        score, edges = _switch_scores(trace, background, sign, sizes_w, favour_at)
+        scores.append(score)
+        switches.append(edges)
+    room_w = background.by_minute(np.where(trace.daylight | trace.gap, 10 * watts, background.watts - trace.floor_w))
+    on_cost = np.concatenate([[0.0], np.cumsum(1.5 * np.clip(1 - room_w / (0.55 * fall_w), 0, 1))])
+    on_s, off_s = own.duration_s, _pauses_s(own)
+    for _ in range(2):
+        idle = _MISSED_CYCLE * 60 / float(np.median(on_s) + np.median(off_s))
+        cycles = _best_path(
+            scores[0] + eagerness, scores[1] + eagerness, on_cost, _log_lengths(on_s), _log_lengths(off_s), idle
+        )
+        seen = np.stack([edges.size_w[cycles[:, side]] > 0 for side, edges in enumerate(switches)])
+        whole_pause = seen[1, :-1] & seen[0, 1:]
+        if min(seen.all(axis=0).sum(), whole_pause.sum()) < _LEAST_CYCLES:
+            break
+        on_s, off_s = (
+            60.0 * np.diff(cycles[seen.all(axis=0)])[:, 0],
+            60.0 * (cycles[1:, 0] - cycles[:-1, 1])[whole_pause],
+        )
+
+    rises, falls = switches[0][cycles[:, 0]], switches[1][cycles[:, 1]]
+    real = (falls.before >= rises.after) & ~trace.gap[rises.after]
+    # A fridge that has stopped must not be kept going by its rhythm alone.
+    real &= seen.any(axis=0) | (np.minimum(scores[0][cycles[:, 0]], scores[1][cycles[:, 1]]) > np.log(10 * _UNSEEN))
+    rises, falls, seen = rises[real], falls[real], seen[:, real]
+    touched = np.zeros(len(trace.t_s), np.bool_)
+    touched[[*rises.after[seen[0]], *rises.before[seen[0]] + 1, *falls.after[seen[1]], *falls.before[seen[1]] + 1]] = (
+        True
+    )
+    shares_edge = touched[bursts.shape_points[:, [0, 3]]].any(axis=1) | touched[bursts.shape_points[:, [5, 8]] + 1].any(
+        axis=1
+    )
+    settled_w = float(np.median(own.shape_w[:, 4]))
+    found = Bursts.from_shape(
+        trace, rises, falls, (rise_w, settled_w, fall_w), seen.mean(axis=0), bursts.features.shape[1]
+    )
+    return Chain(found, shares_edge & (bursts.watts < 1.7 * watts))
+
+
+def _switch_scores(
+    trace: Trace, background: Trace, sign: int, sizes_w: Floats, favour_at: Floats
+) -> tuple[Floats, Edges]:
+    """For each minute, the log odds of the mains if the fridge switched in it, and the edge. A hidden one has 0 W."""
+    size_w = float(np.median(sizes_w))
+    spread_w = max(1.5 * float(np.median(np.abs(sizes_w - size_w))), _SIZE_SPREAD * size_w, 3.0)
+    minute_of, count = (trace.t_s // 60).astype(np.int64), trace.minute_count
+    minutes_s = 60.0 * np.arange(count)[:, None]
+    changes = np.bincount(minute_of, np.abs(background.change_w) > 0.4 * size_w, count)
+    masking = np.bincount(minute_of, np.abs(trace.change_w - background.change_w) > 2 * size_w, count) + 0.5 * changes
+    hidden = np.minimum(masking * trace.period_s / 60, 0.5) + _UNSEEN + trace.by_minute(trace.gap.astype(np.float64))
+    step_w = sign * np.diff(window_means(background.by_minute(background.watts), minutes_s + [-120, 0, 60, 180]))
+    score = np.log(hidden) + 2 * np.clip(step_w.sum(axis=1) / size_w - 0.5, -1, 0.5) * (changes > 0)
+
+    edges = find_edges(background, sign)
+    edges = edges[np.abs(edges.size_w - size_w) < 0.6 * size_w]
+    minute, around_s = minute_of[edges.before + 1], trace.t_s[edges.before][:, None] + [-420, 420]
+    others_per_minute = np.maximum(window_means(changes, around_s)[:, 0] - 1 / 14, 0) / 2 + 0.01
+    noise_w = np.hypot(spread_w, window_means(background.unrest_by_minute[0], around_s)[:, 0])
+    fit = (1 + ((edges.size_w - size_w) / noise_w) ** 2 / 4) ** -2.5 * 0.375 / noise_w  # Student's t
+    odds = np.log(fit * 2.5 * size_w / others_per_minute) + favour_at[edges.before + 1 if sign > 0 else edges.after]
+    order = np.argsort(odds)
+    order = order[odds[order] > score[minute[order]]]
+    point = np.clip(np.searchsorted(trace.t_s, minutes_s[:, 0]), 1, len(trace.t_s) - 1)
+    best = Edges(point - 1, point, np.zeros(count))
+    for target, values in (
+        (score, odds),
+        (best.before, edges.before),
+        (best.after, edges.after),
+        (best.size_w, edges.size_w),
+    ):
+        target[minute[order]] = values[order]
+    return score, best
+
+
+def _pauses_s(own: Bursts) -> Floats:
+    """The pauses near the commonest one. Others span a missed cycle, or end at another fridge's."""
+    pauses_s = np.concatenate([own.start_s[ahead:] - own.end_s[:-ahead] for ahead in (1, 2)])
+    log_s = np.log(np.clip(pauses_s[pauses_s > 180], 0, 60 * _LONGEST_MINUTES))
+    if not len(log_s):
+        return own.duration_s
+    commonest = log_s[np.argmax(LikeGraph(log_s / 0.15, 0 * log_s).spread(np.exp(-0.7 * log_s)))]
+    return np.exp(log_s[np.abs(log_s - commonest) < 0.45])
+
+
+def _log_lengths(lengths_s: Floats) -> Floats:
+    """The log probability of each length in minutes: mostly the usual one, now and then far from it."""
+    logs = np.log(np.maximum(lengths_s, 60) / 60)
+    middle, minutes = np.median(logs), np.arange(1, _LONGEST_MINUTES + 1)
+    spread = float(np.clip(1.5 * np.median(np.abs(logs - middle)), 0.1, 0.4))
+    density = sum(
+        share * np.exp(-0.5 * ((np.log(minutes) - middle) / width) ** 2) / (2.5 * width * minutes)
+        for share, width in ((1 - _UNUSUAL_SHARE, spread), (_UNUSUAL_SHARE, _UNUSUAL_SPREAD))
+    )
+    return np.log(np.concatenate([[1e-30], density + 1e-30]))
+
+
+@numba.njit(cache=True, nogil=True)
+def _best_path(
+    rise_score: Floats, fall_score: Floats, on_cost: Floats, log_on: Floats, log_off: Floats, idle: float
+) -> Times:
+    """The minutes at which each cycle starts and ends, by Viterbi's algorithm."""
+    count = len(rise_score)
+    rose, fell = np.full(count, -np.inf), np.full(count, -np.inf)
+    rose_after, fell_after = np.full(count, -1), np.full(count, -1)
+    best_fall, best_so_far = -1, 0.0
+    for minute in range(count):
+        best_so_far += idle
+        best_rise, rose_after[minute] = best_so_far + _OUT_OF_RHYTHM, best_fall
+        best_end = -np.inf
+        for length in range(2, min(minute + 1, len(log_on))):
+            earlier = minute - length
+            if fell[earlier] + log_off[length] > best_rise:
+                best_rise, rose_after[minute] = fell[earlier] + log_off[length], earlier
+            if rose[earlier] + log_on[length] > best_end:
+                best_end, fell_after[minute] = rose[earlier] + log_on[length], earlier
+        rose[minute] = best_rise + rise_score[minute] + on_cost[minute + 1]
+        fell[minute] = best_end + fall_score[minute] - on_cost[minute]
+        if minute and fell[minute - 1] > best_so_far:
+            best_fall, best_so_far = minute - 1, fell[minute - 1]
+    cycles, at = np.empty((count, 2), np.int64), count
+    while best_fall >= 0:
+        at -= 1
+        cycles[at, 0], cycles[at, 1] = fell_after[best_fall], best_fall
+        best_fall = rose_after[fell_after[best_fall]]
+    return cycles[at:]

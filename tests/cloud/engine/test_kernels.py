@@ -1,0 +1,72 @@
+"""Fast code against slow, obvious twins."""
+
+from itertools import combinations, pairwise
+
+import numpy as np
+import pytest
+
+from training.fitting import Examples, fit
+from wattsplit.engine.auto.cycles import _OUT_OF_RHYTHM, _best_path
+from wattsplit.engine.auto.graph import LikeGraph
+from wattsplit.engine.auto.trace import window_means
+from wattsplit.engine.mains import Mains
+from wattsplit.engine.steps import Steps
+from wattsplit.extraction import extract
+from wattsplit.simulate import simulate_home
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_spreading_matches_the_dense_adjacency_matrix(seed):
+    rng = np.random.default_rng(seed)
+    nodes, values = rng.integers(-20, 20, (200, 2)) / 2, rng.random((200, 3))
+    adjacency = np.exp(-0.5 * ((nodes[:, None] - nodes) ** 2).sum(axis=2))
+    np.testing.assert_allclose(LikeGraph(*nodes.T).spread(values), adjacency @ values, atol=1e-3)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_the_best_path_beats_every_other(seed):
+    rng, count = np.random.default_rng(seed), 12
+    rises, falls, costs = rng.normal(5, 4, count), rng.normal(5, 4, count), np.cumsum(rng.random(count + 1))
+    log_on, log_off = rng.normal(-3, 1, (2, count))
+
+    def score(switches):
+        cycles = list(zip(switches[::2], switches[1::2], strict=True))
+        total = sum(rises[a] + falls[b] + log_on[b - a] - costs[b] + costs[a + 1] for a, b in cycles)
+        return total + _OUT_OF_RHYTHM + sum(max(log_off[b[0] - a[1]], _OUT_OF_RHYTHM) for a, b in pairwise(cycles))
+
+    paths = (path for size in (2, 4, 6) for path in combinations(range(count - 1), size) if min(np.diff(path)) >= 2)
+    found = _best_path(rises, falls, costs, log_on, log_off, 0.0)
+    assert score(found.ravel().tolist()) == pytest.approx(max(map(score, paths)))
+
+
+def test_window_means_match_a_mean_of_seconds():
+    rng = np.random.default_rng(0)
+    by_minute, bounds_s = rng.random(50), np.sort(rng.choice(3000, (20, 4), replace=False))
+    expected = [[np.repeat(by_minute, 60)[a:b].mean() for a, b in pairwise(row)] for row in bounds_s]
+    np.testing.assert_allclose(window_means(by_minute, bounds_s.astype(float)), expected)
+
+
+def test_rectangles_add_up():
+    rng = np.random.default_rng(0)
+    start_ms, length_ms, watts = rng.integers(0, 900, 30), rng.integers(1, 100, 30), rng.integers(1, 500, 30)
+    expected_w = np.zeros(1000)
+    for start, length, height in zip(start_ms, length_ms, watts, strict=True):
+        expected_w[start : start + length] += height
+    steps = Steps.from_rectangles(start_ms, start_ms + length_ms, watts)
+    np.testing.assert_allclose(steps.at(np.arange(1000), 0.0), expected_w)
+    assert steps.joules(np.array([100]), np.array([700]))[0] == pytest.approx(expected_w[100:700].sum() / 1000)
+
+
+@pytest.mark.parametrize("period_s", [1, 7, 60])
+def test_the_mains_is_rebuilt_from_the_wire_to_within_its_noise(period_s):
+    home = simulate_home(2, days=1, period_s=period_s)
+    rebuilt_w = Mains(extract(home.readings(), deltas=False)).consumption.at(home.t_ms)
+    assert np.abs(rebuilt_w - home.mains_w).mean() < 5
+    assert rebuilt_w.sum() == pytest.approx(home.mains_w.sum(), rel=1e-4)
+
+
+def test_a_fitted_network_takes_unscaled_features():
+    features = np.random.default_rng(0).normal(50, 10, (4000, 2)).astype(np.float32)
+    classes = (features > 50).sum(axis=1)
+    network = fit(Examples(features, np.eye(3, dtype=np.float32)[classes], np.ones(4000)), (32,), 1500)
+    assert np.mean(network.probabilities(features).argmax(axis=1) == classes) > 0.93
