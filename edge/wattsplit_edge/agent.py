@@ -1,6 +1,5 @@
 """The agent's logic, the same on CPython and MicroPython. A platform's loop calls `take`, `tick` and `stop`."""
 
-from wattsplit_edge.clock import EARLIEST_MS
 from wattsplit_edge.live import Live
 from wattsplit_edge.log import Trouble, log
 from wattsplit_edge.recorder import Recorder, new_stream
@@ -133,8 +132,6 @@ class Agent:
 
     def _hear_time(self, service_ms: int) -> None:
         clock = self.clock
-        if not EARLIEST_MS <= service_ms < wire.MAX_TIME_MS:
-            return
         known_offset_ms = clock.offset_ms
         step_ms = clock.step_to_service_ms(service_ms, clock.steady_ms() - self._asked_ms)
         if step_ms:

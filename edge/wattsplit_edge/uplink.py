@@ -3,8 +3,10 @@
 import json
 
 from wattsplit_edge.backoff import Backoff
+from wattsplit_edge.clock import EARLIEST_MS
 from wattsplit_edge.log import Trouble
 from wattsplit_shared import topics
+from wattsplit_shared.wire import MAX_TIME_MS
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -123,10 +125,12 @@ class Uplink:
             if self._on_message:
                 self._on_message(kind, message)
         except (ValueError, TypeError, KeyError, AttributeError, OverflowError, RuntimeError) as error:
-            self.trouble.report(f"ignored a malformed {kind} message: {error!r}", now_ms)
+            self.trouble.report(f"ignored a bad {kind} message: {error!r}", now_ms)
 
     def _acknowledge(self, message: "dict[str, Any]", now_ms: int) -> None:
         ranges = message.get("ranges") or ()
+        if not ranges and not EARLIEST_MS <= message["time_ms"] < MAX_TIME_MS:
+            raise ValueError("the service's clock is not set")  # batches that it could not date stay in the spool
         if self._outbox.heard(message["epoch"], int(message["time_ms"])):
             self._in_flight = {}
         stored = [

@@ -142,6 +142,15 @@ def test_data_from_a_wrong_clock_lands_at_its_true_time(pi, error_ms, cure):
     assert pi.service.health[-1]["clock_offset_ms"] == pi.error_ms
 
 
+def test_batches_wait_while_the_service_is_in_1970_too(pi):
+    pi.boot(YEAR_1970)
+    pi.service.now_ms = pi.agent.clock.system_ms
+    pi.run(HOUR_S)
+    pi.service.now_ms = lambda: pi.true_ms
+    assert covered_s(pi.drain()) == HOUR_S
+    assert pi.service.rows(MINUTES)[0]["t_ms"] == pytest.approx(START_MS, abs=60_000)
+
+
 def test_a_slow_answer_does_not_move_the_clock(pi):
     pi.ticks = 1
     pi.run(HOUR_S)
