@@ -51,11 +51,12 @@ class Household:
         command = [sys.executable, "-m", "wattsplit_edge", "run", "--config", str(path)]
         self.agent = stack.enter_context(Process(command, folder / "agent.log", stdin=subprocess.PIPE, bufsize=0))
         threading.Thread(target=self._follow_stream, daemon=True).start()
-        for _ in range(120):
+        for _ in range(60):
             self.read(self.base_w)
             time.sleep(1)  # the meter's pace
             if len(self.on) == 2:
-                break
+                return
+        raise TimeoutError(f"only {list(self.on)} had a state after a minute:\n{self.agent.log()}")
 
     def read(self, watts: float) -> None:
         assert self.agent.process.stdin

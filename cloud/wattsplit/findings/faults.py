@@ -42,15 +42,15 @@ def stopped_fridges(recent: Recent) -> Iterator[Finding]:
         runs = recent.runs_of(fridge)
         if len(runs) < _FEWEST_CYCLES:
             continue
-        # Stray runs may still be put down to it, so it stopped where its energy fell furthest below half the usual.
+        # Stray runs may still be put down to it, so look for where its energy fell below a fifth of the usual.
         covered_ms = recent.covered_ms_until(np.append(runs["end_ms"], recent.end_ms))
         kwh_until = runs["kwh"].cumsum()
-        last = int((kwh_until - kwh_until[-1] / covered_ms[-1] / 2 * covered_ms[:-1]).argmax())
-        last_ms, runs = int(runs["end_ms"][last]), runs[: last + 1]
+        last = int((kwh_until - kwh_until[-1] / covered_ms[-1] / 5 * covered_ms[:-1]).argmax())
+        last_ms = int(runs["end_ms"][last])
         is_long = covered_ms[-1] - covered_ms[last] >= _SHORTEST_STOP_MS and recent.end_ms - last_ms <= _RETIRED_MS
         if is_long and last >= _FEWEST_CYCLES and _mains_misses_it(recent, runs, last_ms):
             yearly_kwh = float(kwh_until[last] * YEAR_S * 1000 / covered_ms[last])
-            pauses_ms = runs["start_ms"][1:] - runs["end_ms"][:-1]
+            pauses_ms = runs["start_ms"][1 : last + 1] - runs["end_ms"][:last]
             yield recent.finding(
                 "fridge_stopped",
                 f"{fridge.name} seems to have stopped",
@@ -77,9 +77,10 @@ def _mains_misses_it(recent: Recent, runs: Rows, last_ms: int) -> bool:
     calm_before, calm_since = np.count_nonzero(calm_ms < last_ms), np.count_nonzero(calm_ms >= stop_ms)
 
     fall_ms, fall_w = falls_of(mains)
+    fall_ms = fall_ms[np.abs(fall_w / watts - 1) < 0.3]
+    is_own = np.abs(fall_ms[:, None] - runs["end_ms"]).min(axis=1) <= 2 * MINUTE_MS
     in_calm = np.isin(fall_ms - (fall_ms - span.start_ms) % _BLOCK_MS, calm_ms)
-    fall_ms = fall_ms[in_calm & (np.abs(fall_w / watts - 1) < 0.3)]
-    before_ms = fall_ms[fall_ms < last_ms + MINUTE_MS]
-    is_own = np.abs(before_ms[:, None] - runs["end_ms"]).min(axis=1) <= 2 * MINUTE_MS
-    own, others = np.array([is_own.sum(), (~is_own).sum()]) * calm_since / max(calm_before, 1)
-    return bool(own >= _FEWEST_MISSING and np.count_nonzero(fall_ms >= stop_ms) <= others + own / 4)
+    before, since = in_calm & (fall_ms < last_ms + MINUTE_MS), fall_ms >= stop_ms
+    own, others = np.array([np.sum(before & is_own), np.sum(before & ~is_own)]) * calm_since / max(calm_before, 1)
+    is_telling = own >= max(_FEWEST_MISSING, 3 * np.sqrt(others))
+    return bool(is_telling and np.sum(since & in_calm) <= others + own / 4 and np.sum(since & is_own) <= own / 8)

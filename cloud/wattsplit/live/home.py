@@ -63,9 +63,10 @@ class Home:
         present = self.present
         if not (health.online and health.home_assistant):
             if agent_id == present.relay_id:
-                present.relay_id = ""
+                # A last will can overtake the next connection's greeting, so it only lets another agent take over.
+                present.relay_id, present.relay_seen_ms = "" if health.online else agent_id, 0
             return []
-        takes_over = health.resend or not present.relay_id or now_ms - present.relay_seen_ms > _RELAY_LOST_MS
+        takes_over = health.resend or now_ms - present.relay_seen_ms > _RELAY_LOST_MS
         if not takes_over and agent_id != present.relay_id:
             return []
         present.relay_id, present.relay_seen_ms = agent_id, now_ms

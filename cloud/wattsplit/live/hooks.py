@@ -1,7 +1,7 @@
 """What ingest and the worker call. The caller publishes what is returned, after its commit."""
 
+import logging
 from collections.abc import Sequence
-from contextlib import suppress
 
 import msgspec
 from sqlalchemy import Connection
@@ -10,23 +10,23 @@ from wattsplit.findings import alerts, delivery, find_urgent
 from wattsplit.live import states
 from wattsplit.live.messages import MAX_PAYLOAD_BYTES, Health, Incoming, Live, Outgoing
 from wattsplit.service.context import Service
+from wattsplit.service.rates import RateLimit
 from wattsplit.span import HOUR_MS, SECOND_MS
 from wattsplit.store import households
 from wattsplit.store.database import NotFoundError
 from wattsplit.store.history import StoredHistory
 from wattsplit_shared import topics
 
+log = logging.getLogger(__name__)
+
+_complaints = RateLimit(per_minute=1)
 _TYPES: dict[str, type[Live | Health]] = {topics.LIVE: Live, topics.HEALTH: Health}
 _SILENT_HOMES_A_SWEEP = 200
 
 
 def on_messages(db: Connection, messages: Sequence[Incoming], now_ms: int) -> list[Outgoing]:
     """Take in `up/live` and `up/health`, inside a write transaction. What cannot be read is skipped."""
-    readable: list[tuple[Incoming, Live | Health]] = []
-    for message in messages:
-        if message.kind in _TYPES and len(message.payload) <= MAX_PAYLOAD_BYTES:
-            with suppress(ValueError, RecursionError):
-                readable.append((message, msgspec.json.decode(message.payload, type=_TYPES[message.kind])))
+    readable = [(message, content) for message in messages if (content := _decode(message))]
     outgoing: list[Outgoing] = []
     if not readable:
         return outgoing
@@ -67,6 +67,19 @@ def sweep(service: Service, now_ms: int) -> list[Outgoing]:
             states.note_silence(db, household_id, now_ms)
     delivery.send_waiting(service, now_ms)
     return outgoing
+
+
+def _decode(message: Incoming) -> Live | Health | None:
+    if message.kind not in _TYPES:
+        return None
+    try:
+        if len(message.payload) > MAX_PAYLOAD_BYTES:
+            raise ValueError(f"it has more than {MAX_PAYLOAD_BYTES} bytes")
+        return msgspec.json.decode(message.payload, type=_TYPES[message.kind])
+    except (ValueError, RecursionError) as error:
+        if _complaints.allows(message.agent_id):
+            log.warning("agent %s: live state ignored a malformed %s: %s", message.agent_id, message.kind, error)
+        return None
 
 
 def _raise_alerts(service: Service, household_id: str, now_ms: int) -> list[Outgoing]:

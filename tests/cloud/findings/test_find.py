@@ -71,7 +71,7 @@ def test_a_fridge_that_has_stopped_is_urgent_and_comes_first():
 
 
 def test_stray_runs_do_not_hide_a_stopped_fridge():
-    strays = daily("fridge", [7], 3, 3, 90) + daily("fridge", [7], 9, 3, 90)
+    strays = daily("fridge", [7], 3, 3, 40) + daily("fridge", [7], 9, 3, 40)
     assert found(KnownHome(7.45, fridge(0, 7) + strays))["fridge_stopped"].since.timestamp() * 1000 == at(6, 23.25)
 
 

@@ -58,8 +58,10 @@ def test_only_one_agent_relays_and_only_while_it_reaches_home_assistant(service,
     assert send_health(service, home, NOW)
     assert send_health(service, home, NOW) == send_health(service, home, NOW, agent_id="b" * 16) == []
     send(service, home, topics.HEALTH, {"online": False}, NOW)
-    assert send_power(service, home, NOW + 5000, 2100, before_w=100) == []
+    assert send_power(service, home, NOW + 5000, 2100, before_w=100)  # that will was the former connection's
     assert {one.agent_id for one in send_health(service, home, NOW, agent_id="b" * 16)} == {"b" * 16}
+    send_health(service, home, NOW, agent_id="b" * 16, home_assistant=False)
+    assert send_power(service, home, NOW + 9000, 100, before_w=2100) == []
 
 
 @pytest.mark.parametrize("name", ["<script>", "=1+1", "a/#", '{{ 7 * 7 }} "é"'])
