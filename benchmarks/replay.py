@@ -6,22 +6,36 @@ import statistics
 import subprocess
 import sys
 import time
+from contextlib import closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import polars as pl
+from sqlalchemy import text
 
-from benchmarks.stack import Serve, run_wattsplit
+from benchmarks.stack import Postgres, Serve, run_wattsplit
+from wattsplit.service import backups
 from wattsplit.service.config import Config
 from wattsplit.service.context import Service
 from wattsplit.simulate import simulate_home
 from wattsplit.span import DAY_MS, Span
 from wattsplit.store import households, recordings
+from wattsplit.store.database import Database
 from wattsplit.store.history import StoredHistory
 
 
 def replay_command(log: Path, household: dict[str, str]) -> list[str]:
     return [sys.executable, "-m", "wattsplit_edge", "replay", str(log), "--config", household["agent_config"]]
+
+
+def size_in_postgres(service: Service) -> int:
+    size = text("SELECT pg_database_size(current_database())")
+    with Postgres(durable=False) as postgres, closing(Database.open(postgres.url())) as database:
+        with database.read() as db:
+            empty_bytes = db.scalar(size)
+        backups.move(service, postgres.url())
+        with database.read() as db:
+            return db.scalar(size) - empty_bytes
 
 
 def describe_store(data_dir: Path, household_id: str) -> None:
@@ -33,8 +47,9 @@ def describe_store(data_dir: Path, household_id: str) -> None:
             whole = Span(days[0] * DAY_MS, (days[-1] + 1) * DAY_MS)
             history.energy(whole), history.runs(whole)
             times_s.append(time.process_time() - start_s)
-        size_mb = service.config.sqlite_path.stat().st_size / 1e6
-    print(f"{len(days)} days take {size_mb:.1f} MB in SQLite, which is {size_mb * 365 / len(days):.1f} MB a year")
+        sizes = {"SQLite": service.config.sqlite_path.stat().st_size, "PostgreSQL": size_in_postgres(service)}
+    for name, size in sizes.items():
+        print(f"{len(days)} days take {size / 1e6:.1f} MB in {name}: {size / 1e6 * 365 / len(days):.1f} MB a year")
     print(f"Reading all energy and runs takes {statistics.median(times_s) * 1000:.0f} ms of CPU")
 
 
@@ -48,7 +63,7 @@ def main() -> None:
         log = options.log or Path(folder, "log.csv")
         if not options.log:
             home = simulate_home(5, options.days, options.period, start_ms=20_000 * DAY_MS)
-            pl.DataFrame({"timestamp": home.t_ms, "power": home.mains_w}).write_csv(log, float_precision=1)
+            pl.DataFrame({"timestamp": home.t_ms / 1000, "power": home.mains_w}).write_csv(log, float_precision=1)
         with Serve(Path(folder)) as serve:
             household, start_s = serve.add_household(), time.monotonic()
             subprocess.run(replay_command(log, household), check=True)

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Iterator
 from typing import Annotated
-from urllib.parse import urlsplit
+from urllib.parse import quote, urlsplit
 
 from fastapi import Depends, HTTPException, Request, Response
 from fastapi.security import APIKeyCookie, HTTPAuthorizationCredentials, HTTPBearer
@@ -147,7 +147,7 @@ def own_household(request: Request, household_id: str, caller: Caller, service: 
         with service.database.write() as db:
             backlog.hurry(db, household.id)
             if by_operator:
-                accesses.record(db, household.id, caller.label, f"viewed {request.url.path}"[:200])
+                accesses.record(db, household.id, caller.label, f"viewed {quote(request.scope['path'])}"[:200])
     return household
 
 
