@@ -155,5 +155,5 @@ def _description(made: Correction, roster: Roster, start: datetime | None) -> st
         "dismiss": f"Marked {subject} as not an appliance",
         "split": f"Split runs like that of {when} off {subject}, as {new}",
         "move_run": f"Moved runs like that of {when} from {subject} to {target}",
-        "label": f"Named what switched on around {when} {target if made.target_id else new}",
+        "label": f"Said that what switched on around {when} is {target if made.target_id else new}",
     }[made.kind]

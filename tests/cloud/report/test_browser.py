@@ -200,6 +200,33 @@ def test_the_timeline_zooms_to_minutes_and_no_page_is_wider_than_a_phone(page, b
     expect(page.locator(".legend")).not_to_contain_text("Kettle")
 
 
+def test_drag_and_pinch_to_a_moment_and_name_it(page, base, home):
+    def shown_s():
+        page.wait_for_selector(".chart:not([aria-busy]) canvas")
+        start_s, end_s = map(int, page.url.partition("#")[2].split("-"))
+        return end_s - start_s
+
+    visit(page, base, home, "timeline")
+    assert shown_s() == 86_400
+    box = page.locator(".u-over").bounding_box()
+    left, middle, y = box["x"] + box["width"] / 4, box["x"] + box["width"] / 2, box["y"] + 50
+    page.mouse.move(left, y)
+    page.mouse.down()
+    page.mouse.move(middle, y, steps=4)
+    page.mouse.up()
+    assert shown_s() == pytest.approx(21_600, rel=0.05)
+    session = page.context.new_cdp_session(page)
+    session.send("Emulation.setTouchEmulationEnabled", {"enabled": True, "maxTouchPoints": 2})
+    for kind, reach in (("touchStart", 30), ("touchMove", 60), ("touchMove", 90), ("touchEnd", None)):
+        fingers = [{"x": middle + side * reach, "y": y} for side in (-1, 1)] if reach else []
+        session.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": fingers})
+    assert shown_s() == pytest.approx(7_200, rel=0.1)
+    page.get_by_text("Recognise something").click()
+    page.get_by_label("Name").fill("Iron")
+    press(page, "Teach it")
+    expect(page.locator(".notice")).to_contain_text(re.compile("what switched on around Mon 30 Mar.* is “Iron”"))
+
+
 def test_now_updates_by_itself(page, base, home, service):
     visit(page, base, home, "now")
     expect(page.get_by_text("No live readings")).to_be_visible()
