@@ -13,7 +13,7 @@ def add_file_options(parser: argparse.ArgumentParser) -> None:
         "--column",
         action="append",
         default=[],
-        metavar="[ROLE=]NAME",
+        metavar="[ROLE=]NAME[:UNIT]",
         help="a column to read, by name or number; may be repeated. Roles: grid (the default), import, export, "
         "consumption, solar, battery, charge, discharge, l1, l2, l3, reactive, submeter, time",
     )

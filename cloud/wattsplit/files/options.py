@@ -2,12 +2,13 @@
 
 from dataclasses import dataclass
 
-UNITS = ("W", "kW", "VA", "kVA", "Wh", "kWh")
-
 
 @dataclass(frozen=True)
 class ReadOptions:
-    columns: tuple[str, ...] = ()  # each `NAME` or `ROLE=NAME`
+    columns: tuple[str, ...] = ()  # each is `[ROLE=]NAME[:UNIT]`
     unit: str | None = None
     timezone: str | None = None  # of times that carry no offset
     day_first: bool | None = None
+
+
+DEFAULTS = ReadOptions()

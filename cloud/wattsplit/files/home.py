@@ -1,0 +1,201 @@
+"""From flows in watts (import, export, solar...) to a home's channels."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from wattsplit.errors import InputError
+from wattsplit.files import limits
+from wattsplit.files.limits import check_limit
+from wattsplit.files.pace import regular_parts, sample_at
+from wattsplit.files.trace import Trace, Values, spread_sample, usual_step_ms
+from wattsplit.files.vocabulary import Flow
+from wattsplit.readings import Readings
+from wattsplit.span import DAY_MS, HOUR_MS, MINUTE_MS
+from wattsplit_shared.channel import BATTERY, GRID, MAX_NAME_BYTES, SOLAR, SUBMETER, Channel, longest_silence_ms
+from wattsplit_shared.tables import MAX_POWER_W
+from wattsplit_shared.wire import MAX_CHANNELS
+
+_NOISE_W = 30
+_YEAR_MS = 365.25 * DAY_MS
+
+
+@dataclass
+class Flows:
+    """Each flow's traces by phase, where 0 is the total. The traces of one phase add up."""
+
+    traces: dict[Flow, dict[int, list[Trace]]]
+    submeters: dict[str, Trace]
+    reactive: Trace | None = None
+    apparent: bool = False
+
+
+def add(terms: Sequence[tuple[float, Trace]], needed: int = 0) -> Trace:
+    """A signed sum. It is unknown where one of the first `needed` terms is, or where all are."""
+    traces = [trace for _, trace in terms]
+    if len(terms) == 1 and terms[0][0] == 1:
+        return traces[0]
+    t_ms = traces[0].t_ms
+    if not all(np.array_equal(t_ms, trace.t_ms) for trace in traces[1:]):
+        t_ms = np.sort(np.concatenate([trace.t_ms for trace in traces]), kind="stable")
+        # Meters that are read one after the other make one row.
+        together_ms = min(min(usual_step_ms(trace.t_ms) for trace in traces) // 2, 500)
+        t_ms = t_ms[np.append(np.diff(t_ms) > together_ms, True)]
+    total, any_known, all_needed = np.zeros(len(t_ms)), np.zeros(len(t_ms), np.bool_), np.ones(len(t_ms), np.bool_)
+    for index, (sign, trace) in enumerate(terms):
+        values = sample_at(trace, t_ms)
+        known = ~np.isnan(values)
+        (np.add if sign > 0 else np.subtract)(total, values, out=total, where=known)
+        any_known |= known
+        if index < needed:
+            all_needed &= known
+    total[~(any_known & all_needed)] = np.nan
+    deciding = traces[:needed] or traces
+    return Trace(t_ms, total, on_change=all(trace.on_change for trace in deciding), means=traces[0].means)
+
+
+def channels(flows: Flows, notes: list[str]) -> list[Readings]:
+    totals = {flow: _total(by_phase) for flow, by_phase in flows.traces.items()}
+    for flow in totals.keys() & {Flow.EXPORT, Flow.SOLAR, Flow.PRODUCTION, Flow.CHARGE, Flow.DISCHARGE}:
+        totals[flow] = _positive(totals[flow])
+    main_flow = next((flow for flow in (Flow.GRID, Flow.IMPORT, Flow.PLAIN, Flow.CONSUMPTION) if flow in totals), None)
+    if main_flow is None:
+        raise InputError("none of the chosen columns is the whole home: add one with --column grid=NAME")
+    grid, export, solar = totals[main_flow], totals.get(Flow.EXPORT), totals.get(Flow.SOLAR)
+    if (production := totals.get(Flow.PRODUCTION)) and not solar:
+        if not export and _rests_while(grid, production) and not _goes_negative(grid):
+            export = production
+            notes.append("Production is taken as export, since nothing is drawn while it flows.")
+        else:
+            solar = production
+    battery = _battery(totals, grid, solar, notes)
+    supplies = [trace for trace in (solar, battery) if trace]
+
+    is_signed, phases = _goes_negative(grid), _phases(flows.traces[main_flow])
+    is_load = main_flow == Flow.CONSUMPTION or (main_flow == Flow.PLAIN and not export and _exceeds(solar, grid))
+    if supplies and is_load and not is_signed and not (solar and _rests_while(grid, solar)):
+        grid, phases = add([(1, grid), *((-1, trace) for trace in supplies)], needed=1), {}
+        notes.append("The grid's power is worked out as consumption less what solar and battery supply.")
+    elif export and not is_signed:
+        grid = add([(1, grid), (-1, export)])
+        exports = _phases(flows.traces.get(Flow.EXPORT, {}))
+        phases = {n: add([(1, one), (-1, _positive(exports[n]))]) for n, one in phases.items() if n in exports}
+    elif is_signed and _is_reversed(grid, supplies):
+        grid, phases = add([(-1, grid)]), {n: add([(-1, one)]) for n, one in phases.items()}
+        notes.append("The file counts power from the grid as negative, so its sign is turned round.")
+
+    found: list[tuple[str, int, str, Trace | None]] = [
+        (GRID, 0, "", grid),
+        (SOLAR, 0, "", solar),
+        (BATTERY, 0, "", battery),
+    ]
+    found += [(GRID, phase, "", trace) for phase, trace in phases.items()]
+    found += [(SUBMETER, 0, name, trace) for name, trace in flows.submeters.items()]
+    check_limit(len(found), MAX_CHANNELS, "the log", "channels")
+    series = []
+    for role, phase, name, trace in found:
+        name = name.encode()[:MAX_NAME_BYTES].decode(errors="ignore")
+        for t_ms, power_w, period_ms in regular_parts(trace, name or role) if trace else ():
+            channel = Channel(
+                role, phase, name, period_ms, flows.apparent and role == GRID, bool(trace and trace.means)
+            )
+            reactive = flows.reactive if channel.label == GRID else None
+            reactive_var = np.nan_to_num(sample_at(reactive, t_ms)) if reactive else None
+            if max(power_w.max(), -power_w.min()) > MAX_POWER_W:
+                power_w = power_w.clip(-MAX_POWER_W, MAX_POWER_W)
+            series.append(Readings(channel, t_ms, power_w, reactive_var))
+    _describe_coverage(series, notes)
+    return series
+
+
+def _phases(by_phase: dict[int, list[Trace]]) -> dict[int, Trace]:
+    phases = {phase: add([(1, part) for part in parts]) for phase, parts in sorted(by_phase.items()) if phase}
+    return phases if len(phases) > 1 else {}
+
+
+def _total(by_phase: dict[int, list[Trace]]) -> Trace:
+    sums = [add([(1, part) for part in by_phase[phase]]) for phase in ([0] if 0 in by_phase else by_phase)]
+    total = add([(1, one) for one in sums], needed=len(sums))
+    if np.isnan(total.values).all():
+        raise InputError("the phases have no time in common: if they are parts of one log, name them alike")
+    return total
+
+
+def _some(trace: Trace) -> Values:
+    return spread_sample(trace.values)
+
+
+def _beside(trace: Trace, other: Trace) -> Values:
+    """`other` at the times of `_some(trace)`."""
+    return _some(other) if other.t_ms is trace.t_ms else sample_at(other, spread_sample(trace.t_ms))
+
+
+def _positive(trace: Trace) -> Trace:
+    return replace(trace, values=-trace.values) if np.nansum(_some(trace)) < 0 else trace
+
+
+def _goes_negative(trace: Trace) -> bool:
+    return bool(np.mean(_some(trace) < -_NOISE_W) > 0.001)
+
+
+def _rests_while(trace: Trace, other: Trace) -> bool:
+    """Whether the trace is often nil while the other flows, as import is and a home's consumption never is."""
+    flowing = _beside(trace, other) > _NOISE_W
+    return bool(flowing.any() and np.mean(np.abs(_some(trace)[flowing]) < 1) > 0.2)
+
+
+def _exceeds(solar: Trace | None, trace: Trace) -> bool:
+    return solar is not None and bool(np.mean(_beside(trace, solar) > _some(trace) + _NOISE_W) > 0.01)
+
+
+def _impossible_share(consumption_w: Values) -> float:
+    return float(np.mean(consumption_w < -_NOISE_W))
+
+
+def _is_reversed(grid: Trace, supplies: list[Trace]) -> bool:
+    if not supplies:
+        return bool(grid.t_ms[-1] - grid.t_ms[0] >= DAY_MS and np.mean(_some(grid) > 0) < 0.001)
+    supplied_w = sum(np.nan_to_num(_beside(grid, trace)) for trace in supplies)
+    return _impossible_share(supplied_w + _some(grid)) > 0.05 + 5 * _impossible_share(supplied_w - _some(grid))
+
+
+def _battery(totals: dict[Flow, Trace], grid: Trace, solar: Trace | None, notes: list[str]) -> Trace | None:
+    if Flow.BATTERY not in totals:
+        terms = [(sign, totals[flow]) for sign, flow in ((1, Flow.DISCHARGE), (-1, Flow.CHARGE)) if flow in totals]
+        return add(terms) if terms else None
+    battery = totals[Flow.BATTERY]
+    # A battery charges in the sun. Without panels, charging shows on the grid.
+    beside_w, own_w = np.nan_to_num(_beside(battery, solar or grid)), np.nan_to_num(_some(battery))
+    if (own_w < 0).any() and (own_w > 0).any() and (beside_w - beside_w.mean()) @ own_w > 0:
+        notes.append("The battery's positive values are taken as charging, since they come with sun or import.")
+        return add([(-1, battery)])
+    return battery
+
+
+def _describe_coverage(series: list[Readings], notes: list[str]) -> None:
+    grid = [one for one in series if one.channel.label == GRID]
+    if not grid:
+        raise InputError("the log has no readings of the whole home")
+    span_ms = max(int(one.t_ms[-1]) for one in series) - min(int(one.t_ms[0]) for one in series)
+    check_limit(span_ms / _YEAR_MS, limits.MAX_YEARS, "the log", "years from its first reading to its last")
+    labels = {one.channel.label for one in series}
+    check_limit(len(labels) * span_ms / _YEAR_MS, limits.MAX_CHANNEL_YEARS, "the log", "years, over all its channels")
+    start_ms = min(int(one.t_ms[0]) for one in grid)
+    end_ms = max(int(one.t_ms[-1]) + one.channel.period_ms for one in grid)
+    covered_ms = 0
+    for one in grid:
+        period_ms = one.channel.period_ms
+        covered_ms += int(one.t_ms[-1] - one.t_ms[0]) + period_ms
+        for first in range(0, len(one.t_ms), 1 << 20):
+            steps_ms = np.diff(one.t_ms[first : first + (1 << 20) + 1])
+            covered_ms -= int((steps_ms[steps_ms > longest_silence_ms(period_ms)] - period_ms).sum())
+    periods = " or ".join(map(_duration, sorted({one.channel.period_ms for one in grid})[:3]))
+    start, end = (str(np.datetime64(t_ms, "ms").astype("M8[m]")).replace("T", " ") for t_ms in (start_ms, end_ms))
+    share = min(covered_ms / (end_ms - start_ms), 1)
+    notes.append(f"A reading every {periods}, from {start} to {end} UTC, covering {share:.1%} of that time.")
+
+
+def _duration(ms: int) -> str:
+    size_ms, unit = next(pair for pair in ((HOUR_MS, "h"), (MINUTE_MS, "min"), (1000, "s"), (1, "ms")) if ms >= pair[0])
+    return f"{ms / size_ms:.3g} {unit}"

@@ -1,0 +1,190 @@
+"""The readers that the commands, the upload and the Python API call."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from wattsplit.errors import InputError
+from wattsplit.files.formats import label_channels, reading, tables_in
+from wattsplit.files.home import Flows, channels
+from wattsplit.files.options import DEFAULTS, ReadOptions
+from wattsplit.files.pace import with_holding
+from wattsplit.files.selection import MAIN_FLOWS, Pick, listed, name_by_file, select, time_choice
+from wattsplit.files.sheet import Column, Sheet
+from wattsplit.files.sources import Source, open_sources
+from wattsplit.files.table import NotALogError, Table
+from wattsplit.files.trace import Times, Trace, in_order
+from wattsplit.files.units import Kind, Unit, parse_unit
+from wattsplit.files.vocabulary import Flow
+from wattsplit.files.watts import Reading, gather, judge, to_watts, without_impossible
+from wattsplit.readings import MeterLog
+from wattsplit.timezones import check_timezone
+from wattsplit_shared.wire import MAX_TIME_MS
+
+
+def read_log(paths: Sequence[Path | str], options: ReadOptions = DEFAULTS) -> MeterLog:
+    """One home's readings from files, folders and archives. "-" is standard input."""
+    unit = parse_unit(options.unit) if options.unit else None
+    notes: list[str] = []
+    with open_sources([paths] if isinstance(paths, str | Path) else paths) as sources:
+        sheets = _sheets(sources, options, notes)
+        columns = [column for sheet in sheets for column in sheet.columns]
+        name_by_file(columns)
+        picks, columns = _load(columns, options, unit)
+    flows = _flows(picks, unit, notes)
+    used = {column.name for pick in picks for column in pick.columns}
+    if unused := [column for column in columns if column.name not in used and column.meaning.kind != Kind.OTHER]:
+        notes.append(f"Not used: {listed(unused)}.")
+    notes += [note for sheet in sheets for note in sheet.notes]
+    timezone = next((sheet.timezone for sheet in sheets if sheet.timezone not in (None, "UTC")), None)
+    for sheet in sheets:
+        sheet.release()
+    series = channels(flows, notes)
+    return MeterLog(series, list(dict.fromkeys(notes)), timezone)
+
+
+def read_columns(path: Path | str, options: ReadOptions = DEFAULTS) -> tuple[Times, dict[str, NDArray[np.float64]]]:
+    """Every column of power in one file, in watts, with NaN where it has no value. Unmarked columns are watts."""
+    unit = parse_unit(options.unit) if options.unit else None
+    traces = {}
+    with open_sources([path]) as sources:
+        for sheet in _sheets(sources, options, []):
+            sheet.load(sheet.columns)
+            for column in sheet.columns:
+                trace = gather(Pick([column], column.meaning), None if column.meaning.unit else unit)
+                if trace.unit is None or trace.unit.kind != Kind.ENERGY:
+                    traces[column.name] = replace(trace, values=trace.values * (trace.unit.scale if trace.unit else 1))
+                else:
+                    how = judge([Pick([column], column.meaning)], [trace], told=True, main=None)
+                    traces[column.name] = to_watts(trace, how, column.name, [])
+    t_ms = next(iter(traces.values())).t_ms
+    if not all(np.array_equal(t_ms, trace.t_ms) for trace in traces.values()):
+        t_ms = np.unique(np.concatenate([trace.t_ms for trace in traces.values()]))
+    columns = {name: np.full(len(t_ms), np.nan) for name in traces}
+    for name, trace in traces.items():
+        rows = slice(None) if len(trace.t_ms) == len(t_ms) else np.searchsorted(t_ms, trace.t_ms)
+        columns[name][rows] = trace.values
+    return t_ms, columns
+
+
+def from_arrays(
+    t: ArrayLike,
+    power_w: ArrayLike,
+    *,
+    reactive_var: ArrayLike | None = None,
+    solar_w: ArrayLike | None = None,
+    timezone: str | None = None,
+) -> MeterLog:
+    """The grid's power at times in Unix seconds or datetime64 (UTC). Rows may be unsorted, repeated or NaN."""
+    times = np.asarray(t)
+    try:
+        if times.dtype.kind == "O":
+            times = np.array([moment.timestamp() for moment in times])
+        t_ms = times.astype("M8[ms]").astype(np.int64) if times.dtype.kind == "M" else np.rint(times * 1000.0)
+    except (TypeError, ValueError, AttributeError):
+        raise InputError("t must hold Unix seconds or datetime64") from None
+    timed = (t_ms >= 0) & (t_ms < MAX_TIME_MS)
+    if times.ndim != 1 or 2 * np.count_nonzero(timed) <= times.size:
+        raise InputError("t must be a row of Unix seconds or datetime64, from 1970 to 2099")
+    rows = slice(None) if timed.all() else timed
+    t_ms = t_ms[rows].astype(np.int64, copy=False)
+    notes: list[str] = []
+
+    def clean(values: ArrayLike, name: str) -> Trace:
+        array = np.asarray(values)
+        if array.shape != times.shape or array.dtype.kind not in "fiu":
+            raise InputError(f"{name} must hold one number for each of the {len(times):,} times")
+        array = array if array.dtype.kind == "f" else array.astype(np.float64)
+        trace = in_order(without_impossible(Trace(t_ms, array[rows]), name, notes), name)
+        if np.isnan(trace.values).all():
+            raise InputError(f"{name} has no readings")
+        return with_holding(trace, name, notes)
+
+    flows = Flows({Flow.GRID: {0: [clean(power_w, "power_w")]}}, {})
+    if solar_w is not None:
+        flows.traces[Flow.SOLAR] = {0: [clean(solar_w, "solar_w")]}
+    if reactive_var is not None:
+        flows.reactive = clean(reactive_var, "reactive_var")
+    return MeterLog(channels(flows, notes), notes, timezone and check_timezone(timezone))
+
+
+def _sheets(sources: list[Source], options: ReadOptions, notes: list[str]) -> list[Sheet]:
+    if options.timezone:
+        options = replace(options, timezone=check_timezone(options.timezone))
+    tables: list[tuple[Source, Table]] = []
+    sheets: list[Sheet] = []
+    refusals: dict[Source, NotALogError] = {}
+    for source in sources:
+        try:
+            with reading(source.name):
+                tables += [(source, table) for table in tables_in(source, options) if source.name != "labels.dat"]
+        except NotALogError as refusal:
+            refusals[source] = refusal
+    label_channels(tables, sources)
+    readable = set()
+    for source, table in tables:
+        try:
+            with reading(source.name):
+                sheets.append(Sheet(table, options, time_choice(options.columns)))
+            readable.add(source)
+        except NotALogError as refusal:
+            refusals.setdefault(source, refusal)
+    for source, reason in refusals.items():
+        if source not in readable and (not sheets or (source.named and source.path.stat().st_size > 1024)):
+            raise reason
+        notes += [f"Passed over: {reason}."] if source not in readable else []
+    if not sheets:
+        raise InputError("there is no file to read")
+    return sheets
+
+
+def _load(columns: list[Column], options: ReadOptions, unit: Unit | None) -> tuple[list[Pick], list[Column]]:
+    """Choose and read columns, and choose again without those that prove to be empty."""
+    while True:
+        picks = select(columns, options.columns, unit)
+        chosen = [column for pick in picks for column in pick.columns]
+        for sheet in dict.fromkeys(column.sheet for column in chosen):
+            sheet.load([column for column in chosen if column.sheet is sheet])
+        empty = [column for column in chosen if np.isnan(column.sheet.trace(column).values).all()]
+        if not empty:
+            return picks, columns
+        columns = [column for column in columns if column not in empty]
+        if all(column.meaning.kind == Kind.OTHER for column in columns) or (options.columns and empty == chosen):
+            raise InputError(f"{empty[0].sheet.table.file} has no numbers in {listed(empty)}")
+
+
+def _flows(picks: list[Pick], unit: Unit | None, notes: list[str]) -> Flows:
+    groups: dict[tuple[Flow | None, Kind, str], list[Pick]] = defaultdict(list)
+    for pick in sorted(
+        picks, key=lambda pick: (pick.meaning.kind == Kind.REACTIVE, pick.meaning.flow not in MAIN_FLOWS)
+    ):
+        flow = None if pick.meaning.kind == Kind.REACTIVE else pick.meaning.flow
+        groups[flow, pick.meaning.kind, pick.name if flow == Flow.SUBMETER else ""].append(pick)
+    flows, main = Flows({}, {}), None
+    for (flow, kind, name), group in groups.items():
+        overrides = main is None or flow in (*MAIN_FLOWS, Flow.EXPORT)
+        told = unit if flow and (overrides or not group[0].meaning.unit) else None
+        traces = [gather(pick, told) for pick in group]
+        if flow == Flow.BATTERY and kind == Kind.UNKNOWN and not (traces[0].values < 0).any():
+            continue  # a state of charge
+        how: Reading = judge(group, traces, bool(told or group[0].told_unit), main)
+        main = main or how
+        role = "reactive power" if flow is None else "the whole home" if flow == Flow.PLAIN else flow.value
+        notes.append(f"Read {' and '.join(repr(pick.name) for pick in group)} as {role}, in {how}.")
+        for pick, raw in zip(group, traces, strict=True):
+            trace = with_holding(to_watts(raw, how, pick.name, notes), pick.name, notes)
+            if flow is None:
+                flows.reactive = trace
+            elif flow == Flow.SUBMETER:
+                flows.submeters[name] = trace
+            else:
+                # Columns that were each named as the home, such as two legs, are parts of one flow.
+                flow_of_home = next((one for one in flows.traces if one in MAIN_FLOWS), flow)
+                same = flow_of_home if {flow, flow_of_home} <= {Flow.GRID, Flow.PLAIN} else flow
+                flows.traces.setdefault(same, {}).setdefault(pick.meaning.phase, []).append(trace)
+    flows.apparent = main is not None and main.unit.kind == Kind.APPARENT
+    return flows

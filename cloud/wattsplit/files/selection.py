@@ -1,0 +1,211 @@
+"""Choosing the columns to read, and the role of each."""
+
+from collections import defaultdict
+from dataclasses import dataclass, replace
+
+from wattsplit.errors import InputError
+from wattsplit.files.sheet import Column
+from wattsplit.files.units import SPELLINGS, Kind, Unit
+from wattsplit.files.vocabulary import Flow, Meaning, meaning_of, words_of
+
+MAIN_FLOWS = (Flow.GRID, Flow.IMPORT, Flow.PLAIN, Flow.CONSUMPTION)
+_SIDE_FLOWS = (Flow.EXPORT, Flow.SOLAR, Flow.PRODUCTION, Flow.BATTERY, Flow.CHARGE, Flow.DISCHARGE)
+_KIND_ORDER = (Kind.POWER, Kind.UNKNOWN, Kind.APPARENT, Kind.ENERGY)
+_ROLES = {flow.value: flow for flow in Flow if flow not in (Flow.PLAIN, Flow.PRODUCTION)}
+_PHASES = {"l1": 1, "l2": 2, "l3": 3}
+
+
+@dataclass(eq=False)
+class Pick:
+    """One series, as a column in each file that has it."""
+
+    columns: list[Column]
+    meaning: Meaning
+    told_unit: Unit | None = None
+
+    @property
+    def name(self) -> str:
+        return self.columns[0].name
+
+
+def time_choice(choices: tuple[str, ...]) -> str | None:
+    return next((choice[5:].strip().lower() for choice in choices if choice.lower().startswith("time=")), None)
+
+
+def select(columns: list[Column], choices: tuple[str, ...], unit: Unit | None) -> list[Pick]:
+    """What the user chose, completed by what the names say where that leaves the whole home open."""
+    picks: list[Pick] = []
+    narrowed: list[Column] = []
+    for choice in choices:
+        if not time_choice((choice,)):
+            role, name, told_unit = _parse_choice(choice, columns)
+            found = _series(_matching(name, columns))
+            if len(found) > 1 and not role:
+                narrowed += [column for pick in found for column in pick.columns]
+            else:
+                picks.append(_chosen(_one_of(found, name), role, told_unit, told_unit or unit))
+    if any(pick.meaning.flow in MAIN_FLOWS and pick.meaning.kind != Kind.REACTIVE for pick in picks):
+        return picks
+    taken = {column for pick in picks for column in pick.columns}
+    guessed = _guess([column for column in narrowed or columns if column not in taken], unit, bool(picks))
+    if not guessed:  # the columns that were named are all there is
+        return picks
+    told_flows = {pick.meaning.flow for pick in picks}
+    return [pick for pick in guessed if pick.meaning.flow not in told_flows] + picks
+
+
+def _parse_choice(choice: str, columns: list[Column]) -> tuple[str, str, Unit | None]:
+    if any(column.name == choice for column in columns):
+        return "", choice, None
+    role, _, name = choice.partition("=") if "=" in choice else ("", "", choice)
+    role = role.strip().lower()
+    if role not in ("", "reactive", *_ROLES, *_PHASES):
+        raise InputError(f"--column: unknown role {role!r}: use {', '.join([*_ROLES, *_PHASES])}, reactive or time")
+    before, _, suffix = name.rpartition(":")
+    return (role, before, SPELLINGS[suffix.lower()]) if before and suffix.lower() in SPELLINGS else (role, name, None)
+
+
+def _matching(name: str, columns: list[Column]) -> list[Column]:
+    name, words = name.strip(), words_of(name)
+    for matches in (
+        lambda column: column.name.lower() == name.lower(),
+        lambda column: words_of(column.name) == words,
+        lambda column: name.rpartition("/")[2] in (column.sheet.table.file, column.sheet.table.file.rpartition(".")[0]),
+        lambda column: name == str(int(column.key) + 1) and not column.labels,
+        lambda column: f" {words} " in f" {words_of(column.name)} ",
+    ):
+        if found := list(filter(matches, columns)):
+            return found
+    raise InputError(f"--column: there is no column {name!r}, only {listed(columns)}")
+
+
+def _one_of(found: list[Pick], name: str) -> Pick:
+    usable = [pick for pick in found if pick.meaning.kind in _KIND_ORDER] or found
+    best = [pick for pick in usable if _kind_rank(pick) == min(map(_kind_rank, usable))]
+    if len(best) > 1:
+        raise InputError(f"--column: {name!r} may be any of {listed([pick.columns[0] for pick in best])}")
+    return best[0]
+
+
+def _kind_rank(pick: Pick) -> int:
+    return (*_KIND_ORDER, Kind.REACTIVE, Kind.OTHER).index(pick.meaning.kind)
+
+
+def _chosen(pick: Pick, role: str, told_unit: Unit | None, any_unit: Unit | None) -> Pick:
+    meaning = pick.meaning
+    if role == "reactive":
+        return Pick(pick.columns, replace(meaning, kind=Kind.REACTIVE, flow=Flow.GRID, phase=0), told_unit)
+    if meaning.kind in (Kind.OTHER, Kind.REACTIVE):
+        if any_unit is None:
+            raise InputError(f"{pick.name!r} does not seem to be electric power or energy. If it is, give its --unit")
+        meaning, told_unit = replace(meaning, kind=any_unit.kind), any_unit
+    if role:
+        meaning = replace(meaning, flow=_ROLES.get(role, Flow.GRID), phase=_PHASES.get(role, 0))
+    elif meaning.flow == Flow.SUBMETER:
+        meaning = replace(meaning, flow=Flow.PLAIN)
+    return Pick(pick.columns, meaning, told_unit)
+
+
+def _series(columns: list[Column]) -> list[Pick]:
+    """Columns of different files that mean the same are one series. Within a table, each is its own."""
+    groups: dict[object, list[Column]] = defaultdict(list)
+    seen: dict[object, set[str]] = defaultdict(set)
+    for column in columns:
+        meaning = replace(column.meaning, unit=None)
+        seen[column.sheet, meaning].add(column.key if not column.labels else words_of(column.name))
+        groups[meaning, len(seen[column.sheet, meaning])].append(column)
+    return [Pick(group, group[0].meaning) for group in groups.values()]
+
+
+def _guess(columns: list[Column], unit: Unit | None, may_be_empty: bool) -> list[Pick]:
+    everything = _series(columns)
+    usable = [pick for pick in everything if pick.meaning.kind in _KIND_ORDER]
+    homes = [pick for pick in usable if pick.meaning.flow in MAIN_FLOWS]
+    if not homes and len(usable) == 1 and usable[0].meaning.flow == Flow.SUBMETER:
+        homes = [Pick(usable[0].columns, replace(usable[0].meaning, flow=Flow.PLAIN))]
+    if not homes:
+        if may_be_empty:
+            return []
+        raise InputError(
+            f"no column seems to be the home's power or energy among {listed(columns)}: name it with --column"
+        )
+    main = _best(homes, unit, "the whole home", "--column NAME, or several as in --column l1=NAME --column l2=NAME")
+    lead = main[0].meaning
+    if not any(pick.meaning.phase for pick in main):
+        like = [pick for pick in homes if pick.meaning.phase and pick.meaning.flow in (lead.flow, Flow.PLAIN)]
+        like = [pick for pick in like if pick.meaning.kind == lead.kind and pick.meaning.rest in (lead.rest, ())]
+        if len({pick.meaning.phase for pick in like}) == len(like) > 1:
+            main += [Pick(pick.columns, replace(pick.meaning, flow=lead.flow)) for pick in like]
+    reactive = [pick for pick in everything if pick.meaning.kind == Kind.REACTIVE and not pick.meaning.phase]
+    picks = main + [pick for pick in reactive if len(reactive) == 1 and pick.meaning.flow in (lead.flow, Flow.PLAIN)]
+    for flow in _SIDE_FLOWS:
+        side = [pick for pick in usable if pick.meaning.flow == flow]
+        if flow == Flow.EXPORT and lead.flow != Flow.IMPORT:
+            side = [pick for pick in side if (pick.meaning.kind == Kind.ENERGY) == (lead.kind == Kind.ENERGY)]
+        if flow in (Flow.BATTERY, Flow.CHARGE, Flow.PRODUCTION):  # a state of charge, or a car's charger
+            side = [pick for pick in side if pick.meaning.kind != Kind.UNKNOWN or not pick.meaning.rest]
+        if side:
+            same_meter = [pick for pick in side if pick.meaning.rest == lead.rest]
+            picks += _best(
+                same_meter or side, unit, flow.value, f"--column {flow.value.replace('production', 'solar')}=NAME"
+            )
+    return picks
+
+
+def _best(picks: list[Pick], unit: Unit | None, purpose: str, option: str) -> list[Pick]:
+    """The likeliest set of columns that belong together: a total, its phases and its tariffs."""
+    shared = set.intersection(*(set(pick.meaning.rest) for pick in picks))
+    sets: dict[tuple[Flow, Kind, tuple[str, ...]], list[Pick]] = defaultdict(list)
+    for pick in picks:
+        sets[pick.meaning.flow, pick.meaning.kind, pick.meaning.rest].append(pick)
+
+    def rank(flow: Flow, kind: Kind, rest: tuple[str, ...]) -> tuple[int, ...]:
+        members = sets[flow, kind, rest]
+        unclear = bool(set(rest) - shared) and flow not in (Flow.GRID, Flow.IMPORT)
+        one_phase = len(members) == 1 and members[0].meaning.phase > 0
+        wrong_kind = unit is not None and kind not in (unit.kind, Kind.UNKNOWN)
+        vague = kind == Kind.UNKNOWN and flow == Flow.PLAIN and not members[0].meaning.phase
+        kind_rank = 0 if kind == Kind.UNKNOWN else _KIND_ORDER.index(kind)
+        order = list(Flow).index(flow)
+        return (
+            unclear,
+            wrong_kind,
+            vague,
+            kind_rank,
+            one_phase,
+            order,
+            kind == Kind.UNKNOWN,
+            len(set(rest) - shared) > 0,
+        )
+
+    least = min(rank(*key) for key in sets)
+    winners = [members for key, members in sets.items() if rank(*key) == least]
+    best = winners[0]
+    if len(winners) > 1 or len({(p.meaning.phase, p.meaning.part, p.meaning.unit) for p in best}) < len(best):
+        rivals = [pick.columns[0] for members in winners for pick in members]
+        raise InputError(f"any of {listed(rivals)} may be {purpose}: choose with {option}")
+    best = list({(pick.meaning.phase, pick.meaning.part): pick for pick in reversed(best)}.values())[::-1]
+    with_total = {pick.meaning.phase for pick in best if not pick.meaning.part}
+    return [pick for pick in best if not pick.meaning.part or pick.meaning.phase not in with_total]
+
+
+def name_by_file(columns: list[Column]) -> None:
+    """Files that begin together and have the same columns, as L1.csv and L2.csv do, are told apart by name."""
+    stems = {column.sheet: words_of(column.sheet.table.file.rpartition(".")[0]).split() for column in columns}
+    starts = [str(sheet.first_time)[:-5] for sheet in stems]
+    if len(set(starts)) == len(starts):
+        return
+    shared = set.intersection(*map(set, stems.values())) - {"l", "phase", "fase"}
+    for column in columns:
+        told = meaning_of("power " + " ".join(word for word in stems[column.sheet] if word not in shared))
+        own = column.meaning
+        flow = told.flow if own.flow == Flow.PLAIN else own.flow
+        kind = Kind.OTHER if told.kind == Kind.OTHER and own.kind == Kind.UNKNOWN else own.kind
+        column.meaning = replace(own, flow=flow, kind=kind, phase=own.phase or told.phase)
+        if column.meaning != own:
+            column.name += f" in {column.sheet.table.file}"
+
+
+def listed(columns: list[Column]) -> str:
+    names = list(dict.fromkeys(repr(column.name[:60]) for column in columns))
+    return ", ".join(names[:8]) + (f" and {len(names) - 8} more" if len(names) > 8 else "")

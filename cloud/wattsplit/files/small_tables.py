@@ -1,0 +1,59 @@
+"""Small tables that are no logs, such as prices and lists of devices."""
+
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from wattsplit.errors import InputError
+from wattsplit.files import limits
+from wattsplit.files.formats import reading, tables_in
+from wattsplit.files.limits import check_limit
+from wattsplit.files.numbers import NumberReader
+from wattsplit.files.options import DEFAULTS, ReadOptions
+from wattsplit.files.sources import open_sources
+from wattsplit.files.times import TimeReader
+from wattsplit.files.wall_clock import check_no_repeated_hour, to_utc
+from wattsplit.timezones import check_timezone
+from wattsplit_shared.wire import MAX_TIME_MS
+
+
+def read_table(source: Path | str | bytes, name: str = "the table") -> pl.DataFrame:
+    """Stripped text under lower-case names, with null for an empty cell. Empty rows and columns are left out."""
+    with open_sources([source], name) as sources, reading(name):
+        if len(sources) != 1:
+            raise InputError(f"{name} must be one file")
+        check_limit(sources[0].path.stat().st_size, limits.MAX_SMALL_TABLE_BYTES, name, "bytes")
+        table = tables_in(sources[0], DEFAULTS)[0]
+        keys = table.sample.columns
+        check_limit(len(keys) * sources[0].path.stat().st_size, 10 * limits.MAX_VALUES, name, "values")
+        frame = pl.concat([table.sample.clear(), *table.blocks(keys)])
+    frame = frame.select(pl.all().cast(pl.String).str.strip_chars().replace("", None))
+    frame = frame.filter(pl.any_horizontal(pl.all().is_not_null()), pl.first().ne_missing("```"))
+    names = {key: table.name_of(key).lower() for key in keys if table.names[int(key)] or frame[key].count()}
+    if len(set(names.values())) < len(names):
+        raise InputError(f"{name} has two columns of the same name")
+    return frame.select(list(names)).rename(names)
+
+
+def parse_numbers(cells: pl.Series) -> NDArray[np.float64]:
+    """NaN where a cell has no number."""
+    return NumberReader().read(cells)
+
+
+def parse_times(cells: pl.Series, options: ReadOptions = DEFAULTS) -> NDArray[np.int64]:
+    """Unix milliseconds."""
+    subject = f"column {cells.name!r}"
+    reader = TimeReader(subject, options.day_first)
+    reader.add(cells)
+    t_ms = reader.finish()
+    if (unread := (t_ms < 0) | (t_ms >= MAX_TIME_MS)).any():
+        raise InputError(f"{subject}: {cells[int(unread.argmax())] or ''!r} is no date and time")
+    if not reader.is_utc and len(t_ms):
+        logged = t_ms[:: -1 if t_ms[0] > t_ms[-1] else 1]
+        if options.timezone:
+            to_utc(logged, check_timezone(options.timezone), subject)
+        else:
+            check_no_repeated_hour(logged, subject)
+    return t_ms

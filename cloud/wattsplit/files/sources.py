@@ -1,0 +1,143 @@
+"""From what the user names (files, folders, archives, standard input) to plain files on disk."""
+
+import bz2
+import gzip
+import io
+import itertools
+import lzma
+import sys
+import zipfile
+import zlib
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from wattsplit.errors import InputError
+from wattsplit.files import limits
+from wattsplit.files.limits import check_limit
+
+_CHUNK_BYTES = 1 << 20
+_DECOMPRESSORS: dict[bytes, Callable[[Path], Any]] = {b"\x1f\x8b": gzip.open, b"BZh": bz2.open, b"\xfd7zXZ": lzma.open}
+_UTF16_MARKS = (b"\xff\xfe", b"\xfe\xff")
+_DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, RuntimeError, UnicodeError)
+ZIP_MAGIC = b"PK\x03\x04"
+
+
+@dataclass(frozen=True)
+class Source:
+    name: str  # as the user knows it
+    path: Path
+    folder: str = ""
+    named: bool = True  # False for what was merely found in a folder or an archive
+
+    def head(self, size: int) -> bytes:
+        with self.path.open("rb") as file:
+            return file.read(size)
+
+
+@contextmanager
+def open_sources(given: Sequence[Path | str | bytes], name: str = "the file") -> Iterator[list[Source]]:
+    """`name` stands for a file that is given as bytes."""
+    with TemporaryDirectory(prefix="wattsplit-") as scratch:
+        unpacker = _Unpacker(Path(scratch))
+        yield [plain for one in given for source in unpacker.find(one, name) for plain in unpacker.unpack(source)]
+
+
+class _Unpacker:
+    def __init__(self, scratch: Path) -> None:
+        self._scratch = scratch
+        self._files = itertools.count(1)
+        self._saved = itertools.count()
+        self._given_bytes = 0
+        self._unpacked_bytes = 0
+
+    def find(self, given: Path | str | bytes, name: str) -> Iterator[Source]:
+        if isinstance(given, bytes):
+            yield Source(name, self._save([given], name, packed=False))
+        elif str(given) == "-":
+            yield Source("standard input", self._save(_chunks(sys.stdin.buffer), "standard input", packed=False))
+        elif (path := Path(given)).is_dir():
+            inside = list(itertools.islice(path.rglob("*"), limits.MAX_FILES + 1))
+            check_limit(len(inside), limits.MAX_FILES, str(path), "files")
+            for one in sorted(inside):
+                if one.is_file() and not _is_hidden(one.relative_to(path).parts):
+                    yield Source(one.name, one, str(one.parent), named=False)
+        elif path.is_file():
+            yield Source(path.name, path, str(path.parent))
+        elif path.exists():  # a pipe
+            with path.open("rb") as pipe:
+                yield Source(path.name, self._save(_chunks(pipe), path.name, packed=False))
+        else:
+            raise InputError(f"{path}: there is no such file")
+
+    def unpack(self, source: Source, depth: int = 0) -> Iterator[Source]:
+        size, head = source.path.stat().st_size, source.head(8)
+        check_limit(size, limits.MAX_FILE_BYTES, source.name, "bytes")
+        check_limit(next(self._files), limits.MAX_FILES, "the log", "files")
+        self._given_bytes += 0 if depth else size
+        try:
+            inside = self._contents(source, head, depth)
+            if inside is None and head.startswith(_UTF16_MARKS):
+                with source.path.open(encoding="utf-16", newline="") as text:
+                    path = self._save((chunk.encode() for chunk in _chunks(text)), source.name)
+                source = Source(source.name, path, source.folder, source.named)
+        except _DAMAGE as error:
+            raise InputError(f"{source.name} cannot be unpacked: {error}") from None
+        if inside is None:
+            yield source
+        for member in inside or []:
+            yield from self.unpack(member, depth + 1)
+
+    def _contents(self, source: Source, head: bytes, depth: int) -> list[Source] | None:
+        for magic, decompress in _DECOMPRESSORS.items():
+            if head.startswith(magic):
+                check_limit(depth + 1, limits.MAX_NESTING, source.name, "archives inside one another")
+                with decompress(source.path) as packed:
+                    path = self._save(_chunks(packed), source.name)
+                name = source.name.removesuffix(".gz").removesuffix(".bz2").removesuffix(".xz")
+                return [Source(name, path, source.folder, source.named)]
+        if not head.startswith(ZIP_MAGIC):
+            return None
+        with zipfile.ZipFile(source.path) as archive:
+            members = sorted(archive.infolist(), key=lambda member: member.filename)
+            check_limit(len(members), limits.MAX_FILES, source.name, "files")
+            self._check_unpacked(self._unpacked_bytes + sum(member.file_size for member in members), source.name)
+            if "xl/workbook.xml" in archive.namelist():
+                return None
+            check_limit(depth + 1, limits.MAX_NESTING, source.name, "archives inside one another")
+            contents = []
+            for member in members:
+                inner = PurePosixPath(member.filename)
+                if not member.is_dir() and not _is_hidden(inner.parts):
+                    with archive.open(member) as packed:
+                        path = self._save(_chunks(packed), source.name)
+                    contents.append(Source(inner.name, path, f"{source.name}/{inner.parent}", named=False))
+            return contents
+
+    def _save(self, chunks: Iterable[bytes], name: str, packed: bool = True) -> Path:
+        path = self._scratch / str(next(self._saved))  # never a name that an archive chose
+        with path.open("wb") as file:
+            for chunk in chunks:
+                file.write(chunk)
+                check_limit(file.tell(), limits.MAX_FILE_BYTES, name, "bytes")
+                if packed:
+                    self._unpacked_bytes += len(chunk)
+                    self._check_unpacked(self._unpacked_bytes, name)
+        return path
+
+    def _check_unpacked(self, size: int, name: str) -> None:
+        check_limit(size, limits.MAX_FILE_BYTES, name, "bytes when unpacked")
+        if size > limits.RATIO_APPLIES_FROM_BYTES:
+            check_limit(size / self._given_bytes, limits.MAX_PACKING_RATIO, name, "times its size when unpacked")
+
+
+def _chunks(stream: io.IOBase | Any) -> Iterator[Any]:
+    while chunk := stream.read(_CHUNK_BYTES):
+        yield chunk
+
+
+def _is_hidden(parts: Sequence[str]) -> bool:
+    return any(part.startswith((".", "__MACOSX")) and part != ".." for part in parts)

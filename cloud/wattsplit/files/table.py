@@ -1,0 +1,41 @@
+"""What every format is turned into: named columns, to be read in blocks."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+
+import polars as pl
+
+from wattsplit.errors import InputError
+
+SAMPLE_ROWS = 300
+
+
+class NotALogError(InputError):
+    """The file holds no readings. Inside a folder or an archive it is passed over."""
+
+
+@dataclass
+class Table:
+    """Frames name their columns by position ("0", "1"...), since a file's own names may be blank or repeated."""
+
+    file: str
+    names: list[str]
+    sample: pl.DataFrame  # the first rows
+    blocks: Callable[[Sequence[str]], Iterator[pl.DataFrame]]  # all rows of these columns
+    title: str = ""  # whatever stands above the header
+    separator: str | None = None
+    timezone: str | None = None
+    notes: list[str] = field(default_factory=list)
+
+    def name_of(self, key: str) -> str:
+        return self.names[int(key)] or f"column {int(key) + 1}"
+
+
+def by_position(frame: pl.DataFrame) -> pl.DataFrame:
+    return pl.DataFrame([cells.alias(str(index)) for index, cells in enumerate(frame.get_columns())])
+
+
+def table_of(file: str, names: list[str], frame: pl.DataFrame) -> Table:
+    """A table that is already in memory."""
+    frame = by_position(frame)
+    return Table(file, names, frame.head(SAMPLE_ROWS), lambda keys: iter([frame.select(keys)]))

@@ -1,0 +1,121 @@
+"""Delimited text, read a block at a time so that memory does not grow with the file's width or spelling."""
+
+import csv
+import re
+from collections.abc import Iterator, Sequence
+from itertools import accumulate
+
+import polars as pl
+
+from wattsplit.errors import InputError
+from wattsplit.files import limits
+from wattsplit.files.header import find_header
+from wattsplit.files.limits import check_limit
+from wattsplit.files.sources import Source
+from wattsplit.files.table import SAMPLE_ROWS, NotALogError, Table
+from wattsplit.files.times import looks_like_time
+
+_SEPARATORS = "\t;|, "  # the less likely a mark is to stand inside a cell, the earlier
+_HEAD_BYTES = 4 * limits.MAX_LINE_BYTES
+_BLOCK_BYTES = 8 << 20
+_BYTE_ORDER_MARK = b"\xef\xbb\xbf"
+_STRAY_ROWS = 3  # and one in a thousand
+
+
+def read_text(source: Source) -> Table:
+    head = source.head(_HEAD_BYTES)
+    if b"\0" in head[:1024]:
+        raise NotALogError(f"{source.name} is not text, Parquet, xlsx or HDF5: save it as CSV")
+    if head.removeprefix(_BYTE_ORDER_MARK).lstrip().startswith((b"{", b"[[", b"[{", b"[\n", b"[\r", b"<")):
+        raise NotALogError(f"{source.name} is JSON, XML or a web page, which cannot be read: export it as CSV")
+    lines = head.splitlines(keepends=True)
+    check_limit(max(map(len, lines), default=0), limits.MAX_LINE_BYTES, source.name, "bytes in a line")
+    lines = lines[: -1 if len(head) == _HEAD_BYTES else None][:SAMPLE_ROWS]
+    texts = [line.decode("utf-8-sig", "replace").strip("\r\n") for line in lines]
+    texts = ["" if text.lower().startswith(("sep=", '"sep=', "```")) else text for text in texts]
+    separator = _find_separator(texts)
+    rows = [_split(text, separator) for text in texts]
+    if not any(map(any, rows)):
+        raise NotALogError(f"{source.name} is empty")
+    check_limit(max(map(len, rows)), limits.MAX_COLUMNS, source.name, "columns")
+
+    header = find_header(rows)
+    names, body = header.names, [row for row in rows[header.first_row :] if any(row)]
+    if separator == " " and body and len(body[0]) == len(names) + 1 and looks_like_time(" ".join(body[0][:2])):
+        names = ["date", *names]
+    keys = [str(index) for index in range(len(names))]
+    padded = [[cell or None for cell in (row + [""] * len(names))[: len(names)]] for row in body]
+    sample = pl.DataFrame(padded, schema=dict.fromkeys(keys, pl.String), orient="row")
+    offset = [0, *accumulate(map(len, lines))][header.first_row] or 3 * head.startswith(_BYTE_ORDER_MARK)
+    aligned = separator == " " and any("  " in text or text.startswith(" ") for text in texts)
+    reader = _BlockReader(source, offset, separator, len(names), b"\n" if b"\n" in head else b"\r", aligned)
+    return Table(source.name, names, sample, reader.blocks, header.title, separator)
+
+
+def _find_separator(lines: list[str]) -> str:
+    lines = [line for line in lines if line.strip()][-60:]
+    lines = [line for line in lines if re.search(r"\d", line)] or lines
+    unquoted = [re.sub(r'"[^"]*"', "", line) for line in lines]
+    for separator in _SEPARATORS:
+        if separator == " " and not any(looks_like_time(line.split()[0]) for line in lines):
+            break
+        if 2 * sum(separator in line for line in unquoted) >= len(lines):
+            return separator
+    return max(_SEPARATORS[:-1], key="".join(unquoted).count)
+
+
+def _split(line: str, separator: str) -> list[str]:
+    line = line.strip() if separator == " " else line
+    return [cell.strip() for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])]
+
+
+class _BlockReader:
+    def __init__(self, source: Source, offset: int, separator: str, width: int, line_end: bytes, aligned: bool) -> None:
+        self._source, self._offset, self._separator = source, offset, separator
+        self._width, self._line_end, self._aligned = width, line_end, aligned
+
+    def blocks(self, keys: Sequence[str]) -> Iterator[pl.DataFrame]:
+        # One column more than the header has shows the rows that are too long.
+        beyond = str(self._width)
+        rows = too_long = 0
+        for block in self._whole_lines():
+            frame = self._parse(block, [*keys, beyond])
+            rows += len(frame)
+            if frame[beyond].null_count() < len(frame):
+                spills = frame[beyond].str.contains(r"^\s*\d").fill_null(False)
+                too_long += int(spills.sum())
+                frame = frame.filter(~spills)
+            if too_long > _STRAY_ROWS + rows // 1000 or too_long == rows > 0:
+                raise InputError(
+                    f"{self._source.name} has rows with more cells than its {self._width} columns. If its numbers "
+                    f"contain {self._separator!r}, put them in quotes or save it with another separator"
+                )
+            yield frame.select(keys)
+
+    def _whole_lines(self) -> Iterator[bytes]:
+        with self._source.path.open("rb") as file:
+            file.seek(self._offset)
+            rest = b""
+            while chunk := file.read(_BLOCK_BYTES):
+                lines, line_end, rest = (rest + chunk).rpartition(self._line_end)
+                check_limit(len(rest), limits.MAX_LINE_BYTES, self._source.name, "bytes in a line")
+                if line_end:
+                    yield lines
+            if rest.count(self._separator.encode()) >= self._width - 1:  # else a download ended in mid-row
+                yield rest
+
+    def _parse(self, block: bytes, keys: list[str]) -> pl.DataFrame:
+        if self._aligned:
+            block = self._line_end.join(b" ".join(line.split()) for line in block.split(self._line_end))
+        # polars takes the table's width from the first line.
+        first_line = self._separator.join(map(str, range(self._width + 1))).encode()
+        return pl.read_csv(
+            b"".join([first_line, self._line_end, block, self._line_end]),
+            columns=keys,
+            separator=self._separator,
+            eol_char=self._line_end.decode(),
+            quote_char='"' if b'"' in block else None,
+            infer_schema=False,
+            truncate_ragged_lines=True,
+            encoding="utf8-lossy",
+        )

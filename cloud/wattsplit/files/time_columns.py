@@ -1,0 +1,60 @@
+"""Which of a table's columns say when: one, or a date beside a time of day."""
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from wattsplit.files.numbers import NumberReader
+from wattsplit.files.table import NotALogError, Table
+from wattsplit.files.times import TIME_OF_DAY, is_written_time, looks_like_time
+from wattsplit.files.vocabulary import words_of
+
+_TIME_WORDS = re.compile(r"time|date|zeit|datum|tijd|fecha|horodat|\b(t|ts|unix|epoch|utc|tid|start|stamp)\b")
+_END_WORDS = re.compile(r"\b(end|ending|ende|stop|to|until|bis|tot|fin|eind)\b")
+_HOUR_WORDS = re.compile(r"hour|hora|ora|uur|stunde|heure|hour ending")
+
+
+@dataclass(frozen=True)
+class TimeColumns:
+    cells: pl.Expr
+    keys: list[str]
+    all_keys: set[str]  # with those that say the same in another way
+    marks_end: bool
+
+
+def find_time_columns(table: Table, chosen: str | None) -> TimeColumns:
+    words = {key: words_of(table.name_of(key)) for key in table.sample.columns}
+    ranks, clocks, dates = {}, [], set()
+    for key in words:
+        cells = table.sample[key].drop_nulls()
+        some = [str(cell) for cell in cells.head(12)]
+        named = bool(_TIME_WORDS.search(words[key]))
+        if 2 * sum(bool(re.fullmatch(TIME_OF_DAY, cell)) for cell in some) > len(some):
+            clocks.append(key)
+            continue
+        written = cells.dtype.is_temporal() or 2 * sum(map(is_written_time, some)) > len(some)
+        stamps = not written and 2 * sum(map(looks_like_time, some)) > len(some)
+        if written and all(":" not in cell or cell.endswith(" 00:00:00") for cell in some):
+            dates.add(key)
+        if written or stamps or (named and (NumberReader().read(cells) > 30_000).any()):
+            is_utc = stamps or bool(re.search(r"\d:\d\d.*(Z|[-+]\d\d:?\d\d)$", some[0])) or "utc" in words[key]
+            is_own = table.name_of(key).lower() not in ("_start", "_stop")  # InfluxDB's range of the query
+            ranks[key] = (key == chosen, named or written, is_own, not _END_WORDS.search(words[key]), is_utc)
+    if not ranks:
+        problem = "has no column of dates and times" if len(table.sample) else "has no rows of data"
+        raise NotALogError(f"{table.file} {problem}")
+    key = max(ranks, key=lambda key: ranks[key])
+    all_keys = {*clocks, *(other for other in ranks if ranks[other][1]), key}
+    date = pl.col(key).cast(pl.String).str.strip_chars().str.strip_suffix(" 00:00:00")
+    if clocks and key in dates:
+        clock = min(clocks, key=lambda clock: bool(_END_WORDS.search(words[clock])))
+        cells_expr = pl.concat_str(date, pl.col(clock).str.strip_chars(), separator=" ")
+        return TimeColumns(cells_expr, [key, clock], all_keys, bool(_END_WORDS.search(words[clock])))
+    hour = next((other for other in words if _HOUR_WORDS.fullmatch(words[other]) and other not in ranks), None)
+    if hour and key in dates:
+        hours = NumberReader().read(table.sample[hour])
+        cells_expr = pl.concat_str(date, pl.lit(" "), pl.col(hour).cast(pl.String).str.zfill(2), pl.lit(":00"))
+        return TimeColumns(cells_expr, [key, hour], all_keys | {hour}, not np.any(hours == 0))
+    return TimeColumns(pl.col(key), [key], all_keys, bool(_END_WORDS.search(words[key])))

@@ -1,0 +1,233 @@
+"""Times as loggers write them, to milliseconds since 1970 on the clock that they were written by."""
+
+import re
+from functools import lru_cache
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from wattsplit.errors import InputError
+from wattsplit.files.numbers import NumberReader
+from wattsplit.span import DAY_MS, HOUR_MS, MINUTE_MS
+from wattsplit_shared.wire import MAX_TIME_MS
+
+NO_TIME = np.iinfo(np.int64).min
+EARLIEST_MS = 631_152_000_000  # 1990: anything before it is a clock that was never set
+TIME_OF_DAY = r"\d{1,2}:\d\d(?::\d\d(?:[.,]\d+)?)?(?: ?[AaPp][Mm])?"
+_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+_WRITTEN = re.compile(
+    rf"""(?:(?P<A>(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*),?\ )?
+    (?: (?P<Y>\d{{4}})[-/.](?P<m>\d\d?)[-/.](?P<d>\d\d?)
+      | (?P<first>\d\d?)(?P<mark>[-/.])(?P<second>\d\d?)[-/.](?P<year>\d{{4}}|\d\d)
+      | (?P<d_>\d\d?)\.?[-/\ ](?P<B_>{_MONTH})\.?[-/\ ](?P<Y_>\d{{4}}|\d\d)
+      | (?P<B__>{_MONTH})\.?\ (?P<d__>\d\d?),?\ (?P<Y__>\d{{4}})
+      | (?P<Y___>(?:19|20)\d\d)(?P<m___>[01]\d)(?P<d___>[0-3]\d)(?=[T\ _]\d) )
+    (?: (?:[T_]|,?\ +|\ -\ |\ at\ ) (?P<H>\d\d?)[:.h-]?(?P<M>\d\d) (?:[:.-]?(?P<S>\d\d)(?:[.,](?P<f>\d{{1,9}}))?)?
+        (?:\s?(?P<p>[ap]m))?
+        \ ?(?P<zone>[a-z]{{1,4}})? (?P<offset>[-+]\d\d?(?::?\d\d)?)? (?:\ [a-z]{{3,4}}|\ ?[\[(][\w/\ ]+[\])])? )?""",
+    re.VERBOSE | re.IGNORECASE,
+)
+_RANGE_END = r"(\d:\d\d(?::\d\d)?) (?:-|\u2013|to|bis) \d.*"
+_ZONE_HOURS = {
+    name: hours
+    for hours, names in {
+        0: "z utc gmt wet",
+        1: "cet mez bst west",
+        2: "cest mesz eet",
+        3: "eest",
+        10: "aest",
+        11: "aedt",
+        -4: "edt",
+        -5: "est cdt",
+        -6: "cst mdt",
+        -7: "mst pdt",
+        -8: "pst",
+    }.items()
+    for name in names.split()
+}
+_STAMP = re.compile(
+    r"[1-3]\d{9}(\d{3}){0,3}([.,]\d*)?|[1-3]([ ,.\xa0\u202f]\d{3}){3}([.,]\d*)?|\d[.,]\d+[eE]\+?(09|9|12)"
+)
+_MAX_SPELLINGS = 16  # in one block
+_SPREADSHEET_DAYS = (32_874, 73_051)  # 1990 to 2100
+_SPREADSHEET_1970 = 25_569
+_DAY_FIRST, _MONTH_FIRST, _YEAR_FIRST = "dmy", "mdy", "ymd"
+
+
+def is_written_time(cell: str) -> bool:
+    return bool(_WRITTEN.fullmatch(re.sub(_RANGE_END, r"\1", cell) if " " in cell[11:] else cell))
+
+
+def looks_like_time(cell: str) -> bool:
+    return len(cell) > 5 and (bool(_STAMP.fullmatch(cell)) or is_written_time(cell))
+
+
+class TimeReader:
+    """Reads one column, block after block. While 03/04 may be either date, both readings are kept."""
+
+    def __init__(self, subject: str, day_first: bool | None) -> None:
+        self.is_utc: bool | None = None  # else it is a wall clock's time
+        self.timezone: str | None = None
+        self.note: str | None = None
+        self._subject = subject
+        self._orders = {None: [_DAY_FIRST, _MONTH_FIRST, _YEAR_FIRST], True: [_DAY_FIRST], False: [_MONTH_FIRST]}[
+            day_first
+        ]
+        self._told = day_first is not None
+        self._read = {order: bytearray() for order in self._orders}  # these grow in place, unlike arrays
+        self._numbers = NumberReader()
+        self._written: bool | None = None
+        self._example = ""
+
+    def add(self, cells: pl.Series) -> None:
+        if self._written is None and cells.null_count() < len(cells):
+            some = cells.drop_nulls().head(20)
+            self._written = cells.dtype == pl.String and any(is_written_time(cell.strip(' "')) for cell in some)
+        if self._written:
+            readings = self._from_text(cells)
+        else:
+            t_ms = self._from_dates(cells) if cells.dtype.is_temporal() else self._from_numbers(cells)
+            if self.is_utc is not None:
+                self._orders = self._orders[:1]
+            readings = dict.fromkeys(self._orders, t_ms)
+        for order in self._orders:
+            self._read[order] += memoryview(np.ascontiguousarray(readings[order])).cast("B")
+
+    def finish(self) -> NDArray[np.int64]:
+        """NO_TIME where a cell could not be read."""
+        readings = {order: np.frombuffer(self._read[order], np.int64) for order in self._orders}
+        self._read = {}
+        first, *others = readings.values()
+        if all(np.array_equal(first, other) for other in others):
+            return first
+        # Read the wrong way round, a log leaps by a month at each midnight.
+        days = {order: np.unique(t_ms[t_ms != NO_TIME] // DAY_MS) for order, t_ms in readings.items()}
+        likeliest, runner_up, *_ = sorted(days, key=lambda order: np.ptp(days[order]))
+        several_a_day = len(first) > 2 * len(days[likeliest]) or len(days[likeliest]) > 12
+        if several_a_day and np.ptp(days[runner_up]) > 5 * np.ptp(days[likeliest]):
+            leading = {"d": "day", "m": "month", "y": "year"}[likeliest[0]]
+            self.note = f"Dates have the {leading} first, since only then do the days follow one another."
+            return readings[likeliest]
+        one, other = (
+            f"{t_ms[t_ms != NO_TIME][0].astype('M8[ms]').item():%d %B %Y}".lstrip("0") for t_ms in (first, others[0])
+        )
+        raise InputError(
+            f"{self._subject}: {self._example!r} may be {one} or {other}. Say which with --day-first or --month-first"
+        )
+
+    def _from_dates(self, cells: pl.Series) -> NDArray[np.int64]:
+        self.timezone = getattr(cells.dtype, "time_zone", None)
+        self.is_utc = self.timezone is not None
+        return cells.dt.epoch("ms").fill_null(NO_TIME).to_numpy()
+
+    def _from_numbers(self, cells: pl.Series) -> NDArray[np.int64]:
+        numbers = self._numbers.read(cells)
+        some = numbers[:: len(numbers) // 100 + 1]
+        if not (some > 0).any():
+            return np.full(len(numbers), NO_TIME)
+        usual = float(np.median(some[some > 0]))
+        for digits, spelling in ((8, "%Y%m%d"), (12, "%Y%m%d%H%M"), (14, "%Y%m%d%H%M%S")):
+            if 1990 <= usual / 10 ** (digits - 4) < 2100:
+                self.is_utc = False
+                return _parse(pl.Series(numbers).cast(pl.Int64, strict=False).cast(pl.String), spelling, 0)
+        if _SPREADSHEET_DAYS[0] <= usual < _SPREADSHEET_DAYS[1]:
+            self.is_utc = False
+            numbers = np.rint((numbers - _SPREADSHEET_1970) * 86_400) * 1000  # a day's fraction is not exact
+        else:
+            self.is_utc = True
+            numbers *= next((scale for scale in (1e3, 1, 1e-3) if usual * scale < MAX_TIME_MS), 1e-6)
+        numbers[~(np.abs(numbers) < MAX_TIME_MS)] = NO_TIME
+        return np.rint(numbers, out=numbers).astype(np.int64)
+
+    def _from_text(self, cells: pl.Series) -> dict[str, NDArray[np.int64]]:
+        example = next((cell for cell in cells.drop_nulls().head(50) if is_written_time(cell.strip(' "'))), "")
+        if example != example.strip(' "'):
+            cells, example = cells.str.strip_chars(' "'), example.strip(' "')
+        if re.search(_RANGE_END, example):
+            cells = cells.str.replace(_RANGE_END, "$1")
+        if example and not self._example:
+            self._example = example
+            self._narrow_orders(_WRITTEN.fullmatch(re.sub(_RANGE_END, r"\1", example)))
+        readings = {order: self._read_spellings(cells, order) for order in self._orders}
+        unread = {order: np.count_nonzero(t_ms == NO_TIME) for order, t_ms in readings.items()}
+        self._orders = [order for order in self._orders if unread[order] == min(unread.values())]
+        if self._told and unread[self._orders[0]] > cells.null_count():
+            self._check_told_order(cells.filter(readings[self._orders[0]] == NO_TIME))
+        return readings
+
+    def _narrow_orders(self, match: re.Match[str] | None) -> None:
+        if match is None or not match["mark"] or (match["mark"] == "." and not self._told):
+            self._orders = self._orders[:1]
+        elif len(match["year"]) == 4 or match["mark"] == "/":
+            self._orders = self._orders[:2]
+
+    def _check_told_order(self, unread: pl.Series) -> None:
+        other = _MONTH_FIRST if self._orders == [_DAY_FIRST] else _DAY_FIRST
+        fits = unread.filter(self._read_spellings(unread, other) != NO_TIME)
+        if len(fits):
+            option = "--day-first" if other == _MONTH_FIRST else "--month-first"
+            raise InputError(f"{self._subject}: {fits[0]!r} is no date with {option}. Leave that option out")
+
+    def _read_spellings(self, cells: pl.Series, order: str) -> NDArray[np.int64]:
+        """Read all cells in the spelling of the first, then those left over in the spelling of their first."""
+        t_ms = np.full(len(cells), NO_TIME)
+        left: NDArray[np.intp] | slice = slice(None)
+        tried: set[str] = set()
+        while len(cells) and len(tried) < _MAX_SPELLINGS:
+            for cell in cells.drop_nulls().head(100):
+                spelling, offset_ms, is_utc = _spelling_of(cell, order, len(tried) < 2)
+                if spelling and spelling not in tried and self.is_utc in (None, is_utc):
+                    break
+            else:
+                break
+            self.is_utc = is_utc
+            tried.add(spelling)
+            t_ms[left] = _parse(cells, spelling, offset_ms)
+            failed = t_ms[left] == NO_TIME
+            left = np.flatnonzero(failed) if isinstance(left, slice) else left[failed]
+            cells = cells.filter(failed).str.strip_chars(' "')
+        return t_ms
+
+
+def _parse(cells: pl.Series, spelling: str, offset_ms: int) -> NDArray[np.int64]:
+    times = cells.str.to_datetime(spelling, time_unit="ms", strict=False, cache=False)
+    return (times.to_physical() - offset_ms).fill_null(NO_TIME).to_numpy()
+
+
+@lru_cache(maxsize=256)
+def _spelling_of(cell: str, order: str, fixed_fraction: bool) -> tuple[str, int, bool]:
+    """The cell's strptime format, how far its clock is ahead, and whether that leads to UTC.
+
+    An offset stays in the format as literal text, and a fraction has a fixed width: polars reads those 7 times faster.
+    """
+    match = _WRITTEN.fullmatch(cell)
+    if match is None or (match["zone"] and match["zone"].lower() not in _ZONE_HOURS and not match["offset"]):
+        return "", 0, False
+    codes = dict(zip(("first", "second", "year"), order, strict=True))
+    offset_ms, spelling, at = 0, "", 0
+    for group, text in match.groupdict().items():
+        code, start = codes.get(group, group.rstrip("_")), match.start(group)
+        if text is None or group in ("mark", "zone", "offset"):
+            continue
+        if code in "yY":
+            code = "Y" if len(text) == 4 else "y"
+        elif code in "AB" and len(text) == 3:
+            code = code.lower()
+        elif code == "H" and text == "24":
+            offset_ms, start = -20 * HOUR_MS, start + 1  # the "2" stays literal, and "4" is read as the hour
+        elif code == "H" and match["p"]:
+            code = "I"
+        elif code == "f" and len(text) in (3, 6, 9) and (fixed_fraction or cell[start - 1] == ","):
+            code = f"{len(text)}f"
+        elif code == "f":
+            code, start = ".f", start - 1
+        spelling += cell[at:start] + "%" + code
+        at = match.end(group)
+    if match["offset"]:
+        digits = match["offset"][1:].replace(":", "")
+        hours, minutes = (digits[:-2], digits[-2:]) if len(digits) > 2 else (digits, "0")
+        offset_ms += int(match["offset"][0] + "1") * (int(hours) * HOUR_MS + int(minutes) * MINUTE_MS)
+    elif match["zone"]:
+        offset_ms += _ZONE_HOURS[match["zone"].lower()] * HOUR_MS
+    return spelling + cell[at:], offset_ms, bool(match["zone"] or match["offset"])

@@ -1,0 +1,248 @@
+"""What a column's name says that it measures, in the languages and abbreviations that loggers use."""
+
+import re
+import unicodedata
+from dataclasses import dataclass
+from enum import Enum
+from functools import lru_cache
+
+from wattsplit.files.units import SPELLINGS, Kind, Unit
+
+
+class Flow(Enum):
+    GRID = "grid"
+    IMPORT = "import"
+    PLAIN = "power"  # the name says no more than that
+    CONSUMPTION = "consumption"
+    EXPORT = "export"
+    SOLAR = "solar"
+    PRODUCTION = "production"  # solar to an inverter, but export to a grid meter
+    BATTERY = "battery"
+    CHARGE = "charge"
+    DISCHARGE = "discharge"
+    SUBMETER = "submeter"
+
+
+@dataclass(frozen=True)
+class Meaning:
+    kind: Kind
+    flow: Flow
+    phase: int = 0
+    part: str = ""  # a tariff or a string of panels: parts add up
+    rest: tuple[str, ...] = ()  # words that were not understood, such as a device's name
+    unit: Unit | None = None
+    is_counter: bool = False
+
+
+def _any_of(words: str) -> re.Pattern[str]:
+    """Whole words. `*` stands for the rest of a compound, and `_` for a space that may be left out."""
+    choices = (word.replace("*", r"\w*").replace("_", " ?") for word in words.split())
+    return re.compile(r"\b(?:" + "|".join(sorted(choices, key=len, reverse=True)) + r")\b")
+
+
+_NEVER = _any_of("""
+    cost* price* *kosten *preis* prijs prix cout* coste precio costo prezzo kostnad pris eur euro euros usd gbp chf sek
+    nok dkk pence cent cents amount betrag montant bedrag standing_charge compensation co_2 carbon emission*
+    gas gaz gasverbr* m_3 m_2 therms? liters? litres? factor pf dpf apf cos* *faktor percent* pct soc soh level
+    max* min minimum minimal* lowest highest std* limit* threshold forecast* predict* prognos* estimated_production
+    fund yesterday previous last_(?:period|reset|month|year) capacity self_(?:consum*|use*) eigenverbr* autoconsom*
+    *varh vah kvah (?:react*|apparent|aprt)_energy blindarbeit irradia* radiation rssi uptime setpoint
+""")
+_OTHER = _any_of("""
+    v volt* vrms *spannung spanning tension tensione voltaje spenning amp amps ampere* irms i current currents
+    intensit* courant corriente corrente stromstarke f hz freq* temp* humid* pressure water wasser eau agua
+    id index idx row rows no nr unnamed count seq* issues status quality flag* table result duration interval seconds
+    lat* lon* tariff? tarief rate pt qt st signal
+""")
+_POWER = _any_of("""
+    power* pwr p pac *leistung *vermogen puissance potencia potenza *effekt teho moc vykon demand currently
+    *功率* *電力* мощность
+""")
+_ENERGY = _any_of("""
+    energ* *energie *energi *arbeit e yield *ertrag *opbrengst *zaa?e?hlerstand *zhlerstand *meterstand* counter
+    cumul* kumul* lifetime *电量* *電力量* энергия
+""")
+_COUNTER = _any_of("*hlerstand *meterstand* counter cumul* kumul* lifetime odometer index")
+_APPARENT = _any_of("apparent* aprt schein* schijnba* aparente papp sinsts s")
+_REACTIVE = _any_of("react* reakt* reatt* blind* q")
+_EXPORT = _any_of("""
+    export* ret return* feed_in fed_in *einspeis* eingespeist *teruglever* teruggelever* inject* inyec* immess*
+    immissione vertid* excedente* sold sell to_grid grid_out sent received surplus outgoing salg oddan* reverse out
+""")
+_IMPORT = _any_of("""
+    import* *bezug* bezogen delivered levering geleverd afname soutir* prelev* prelievo purchase* bought buy
+    from_grid grid_in incoming pobran* forward
+""")
+_SOLAR = _any_of(
+    "solar* solaire pv* photovolta* fotovolta* zon zonne* inverter wechselrichter omvormer onduleur solcell*"
+)
+_PRODUCTION = _any_of("produc* produk* produz* generat* gen *erzeug* opwek* yield *ertrag *opbrengst")
+_BATTERY = _any_of("batter* batt bat bateria *speicher* akku* accu thuisbatterij storage powerwall")
+_DISCHARGE = _any_of("discharg* entlad* ontla* decharge descarga scarica")
+_CHARGE = _any_of("charge charged charging ladung laden ladeleistung opladen carga carica")
+_GRID = _any_of("grid mains? net netto netz* aggregate agg whe reseau rete red utility site_meter whole_(?:house|home)")
+_CONSUMPTION = _any_of("""
+    consum* consom* conso *verbrauch* *verbruik* usage use used load *forbruk* *forbrug *forbrukning kulutus zuzycie
+    spotreba
+""")
+_APPLIANCE = _any_of("""
+    sub sub_meter* appliance* plug* socket* outlet* circuit* fridge* refrigerator freezer kettle wash* dish* dryer
+    tumble oven stove cooker hob microwave toaster tv television light* lamp* heat* boiler furnace hvac air_con* pump
+    ev evse car wallbox charger kitchen garage office bedroom bathroom pool computer server *hlschrank *maschine
+    *machine *pumpe *pomp koelkast vriezer vaatwasser droger trockner frigo* lave phone
+""")
+_FILLER = _any_of("""
+    sensor value values val state reading* data wert *messwert waarde valeur valor valore active act real wirk* actief
+    activa attiva total* tot sum summe gesamt* totaal global avg average mean moyenne gemiddeld mittel* instant* now
+    momentan* aktuell* actueel actuel* huidig* live house home household haus* huis maison casa meter* smart elec*
+    elek* strom* stroom* el ac in of the de du la des per today daily channel ch phases? fase all column col
+    hour* hourly half minutes? p_1 dsmr
+""")
+_PHASE = re.compile(r"\b(?:l|ph|phase|fase|faza|line|leg) ?([123])\b|\b(?:ph|phase|fase|leg) ([abcrst])\b")
+_PHASE_LETTER = re.compile(r"\b([abc])\b")
+_TARIFF = _any_of(r"""
+    (?:t|tariff?|tarief|tarifa|rate)_[1-6] off_peak on_peak mid_peak shoulder ht nt hp hc hchp hchc dal piek normaal
+    laag hoog night nacht (?:low|high|normal|day|night|peak)_(?:tariff?|rate) hochtarif niedertarif heures_\w+
+""")
+_ENERGY_TARIFF = _any_of("peak day dag tag low high normal")
+_PEAK = _any_of("peak spitze* pointe")
+_OBIS = re.compile(r"(?<![\d.])(?:1-\d:)?(\d\d?)[._]([78])[._](\d)(?:\*255)?(?![\d.])")
+_OBIS_WORDS = {0: "", 1: "import", 2: "export", 3: "reactive", 4: "max", 9: "apparent", 15: "grid", 16: "grid"}
+_REWRITES = [
+    (re.compile(pattern), replacement)
+    for pattern, replacement in (
+        (r"[%€$£¢°]|/\s*[kK][wW][hH]", " percent "),
+        (r"[(\[]\s*m?A\s*[)\]]", " amp "),
+        (r"\b([APE])\+|\+([APE])\b", " import "),
+        (r"\b([APE])-(?![\w])|(?<!\w)-([APE])\b", " export "),
+        (r"(?i)\d+[ _-]?(min|minutes?|sec|s|h)(?![a-z])", " "),
+        (r"(?i)watt[ _-]hour", "watthour"),
+        (r"k(W[hH]?|VA[rR]?h?|Watt)", lambda match: " " + match[0].lower()),
+        (r"\bmW\b", "mw"),
+        (r"(?<=[a-z])(?=[A-Z])|(?<=[^\W\d])(?=\d)|(?<=\d)(?=[^\W\d])", " "),
+    )
+]
+
+
+def words_of(name: str) -> str:
+    """Lower-case words without accents, with single spaces between them."""
+    name = "".join(
+        c for c in unicodedata.normalize("NFKD", name[:300]) if not unicodedata.combining(c) and c != "\ufffd"
+    )
+    for pattern, replacement in _REWRITES:
+        name = pattern.sub(replacement, name)  # type: ignore[call-overload]
+    return " ".join(re.findall(r"[^\W_]+", name.lower()))
+
+
+class _Words:
+    """A name's words, which remembers the ones that were understood."""
+
+    def __init__(self, text: str) -> None:
+        self.text = text
+        self._understood: set[int] = set()
+
+    def take(self, pattern: re.Pattern[str]) -> re.Match[str] | None:
+        matches = list(pattern.finditer(self.text))
+        for match in matches:
+            self._understood.update(range(*match.span()))
+        return matches[0] if matches else None
+
+    def rest(self) -> list[str]:
+        return [word[0] for word in re.finditer(r"\S+", self.text) if word.start() not in self._understood]
+
+
+_UNIT = _any_of(" ".join(SPELLINGS))
+
+
+@lru_cache(maxsize=4096)
+def meaning_of(name: str) -> Meaning:
+    words = _Words(words_of(_OBIS.sub(_obis_words, name)))
+    words.take(_UNIT)
+    unit = next((SPELLINGS[spelling] for spelling in reversed(_UNIT.findall(words.text))), None)
+    flow, tariff, numbered = _flow(words), words.take(_TARIFF), words.take(_PHASE)
+    kind = _kind(words, unit, is_labelled=bool(tariff))
+    if kind == Kind.ENERGY:
+        tariff = tariff or words.take(_ENERGY_TARIFF)
+    elif not tariff and words.take(_PEAK):
+        kind = Kind.OTHER
+    phase = "123abcrst".index(numbered[1] or numbered[2]) % 3 + 1 if numbered else 0
+    if letter := words.take(_PHASE_LETTER):
+        if kind == Kind.UNKNOWN and letter[1] == "a" and (phase or flow not in (Flow.GRID, Flow.SUBMETER)):
+            kind = Kind.OTHER  # amperes
+        phase = phase or "abc".index(letter[1]) + 1
+    is_counter = bool(words.take(_COUNTER))
+    words.take(_FILLER)
+
+    part, rest = tariff[0] if tariff else "", words.rest()
+    if flow not in (Flow.PLAIN, Flow.SUBMETER) and rest and rest[-1] in ("1", "2", "3", "4"):
+        if flow == Flow.GRID and not phase and rest[-1] != "4":
+            phase = int(rest.pop())
+        elif not part and (kind == Kind.ENERGY or flow in (Flow.SOLAR, Flow.IMPORT, Flow.EXPORT)):
+            part = rest.pop()
+    if flow == Flow.SUBMETER:
+        rest = words.text.split()
+    return Meaning(kind, flow, phase, part, tuple(rest), unit, is_counter)
+
+
+def _kind(words: _Words, unit: Unit | None, is_labelled: bool) -> Kind:
+    named = [
+        kind
+        for kind, pattern in (
+            (Kind.REACTIVE, _REACTIVE),
+            (Kind.APPARENT, _APPARENT),
+            (Kind.POWER, _POWER),
+            (Kind.ENERGY, _ENERGY),
+        )
+        if words.take(pattern)
+    ]
+    other = words.take(_OTHER)
+    if words.take(_NEVER) or (unit and unit.kind == Kind.ENERGY and named[:1] == [Kind.REACTIVE]):
+        return Kind.OTHER
+    if other and re.match("water|wasser|eau|agua", other[0]) and not _APPLIANCE.search(words.text):
+        return Kind.OTHER
+    if unit:
+        return Kind.REACTIVE if re.search(r"\b(react|reakt|blind)", words.text) else unit.kind
+    # "Current power" is power, and "power meter voltage" is not.
+    if other and not is_labelled and not (named and re.match("current|tari|rate|interval|index", other[0])):
+        return Kind.UNKNOWN if other[0] == "current" and _CONSUMPTION.search(words.text) else Kind.OTHER
+    if Kind.POWER in named and Kind.ENERGY in named:  # "power meter energy": the last word names the quantity
+        return Kind.POWER if _last(_POWER, words.text) > _last(_ENERGY, words.text) else Kind.ENERGY
+    return named[0] if named else Kind.UNKNOWN
+
+
+def _last(pattern: re.Pattern[str], text: str) -> int:
+    return max(match.start() for match in pattern.finditer(text))
+
+
+def _flow(words: _Words) -> Flow:
+    patterns = (_EXPORT, _IMPORT, _SOLAR, _PRODUCTION, _BATTERY, _DISCHARGE, _CHARGE, _GRID, _CONSUMPTION, _APPLIANCE)
+    export, imported, solar, production, battery, discharge, charge, grid, consumption, appliance = map(
+        words.take, patterns
+    )
+    if appliance:
+        return Flow.SUBMETER
+    if discharge or (battery and export and not charge):
+        return Flow.BATTERY if charge else Flow.DISCHARGE
+    if charge or (battery and imported):
+        return Flow.CHARGE
+    for found, flow in (
+        (battery, Flow.BATTERY),
+        (export and imported, Flow.GRID),
+        (export or (grid and production and not solar), Flow.EXPORT),
+        (solar, Flow.SOLAR),
+        (imported or (grid and consumption and grid[0] in ("grid", "netzverbrauch")), Flow.IMPORT),
+        (grid, Flow.GRID),
+        (production, Flow.PRODUCTION),
+        (consumption, Flow.CONSUMPTION),
+    ):
+        if found:
+            return flow
+    return Flow.PLAIN
+
+
+def _obis_words(match: re.Match[str]) -> str:
+    """1.8.2 is imported energy on tariff 2, and 42.7.0 exported power on phase 2."""
+    code, tariff = int(match[1]), int(match[3])
+    phase, quantity = divmod(code, 20)
+    measure = "power" if match[2] == "7" else "energy counter"
+    return f" {_OBIS_WORDS.get(quantity) or 'max'} {measure} {f'l{phase}' * (0 < phase < 4)} {f't{tariff}' * bool(tariff)} "

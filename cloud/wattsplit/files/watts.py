@@ -1,0 +1,142 @@
+"""From a column's raw values to watts: which unit, and whether they are power, energy per row or a counter."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from wattsplit.errors import InputError
+from wattsplit.files import counters
+from wattsplit.files.pace import steps_with_silences
+from wattsplit.files.selection import Pick
+from wattsplit.files.trace import Trace, join, spread_sample, usual_step_ms
+from wattsplit.files.units import PLAIN_AND_KILO, Kind, Unit
+from wattsplit.files.vocabulary import Flow
+from wattsplit.span import DAY_MS, HOUR_MS, MINUTE_MS
+from wattsplit_shared.channel import longest_silence_ms
+from wattsplit_shared.tables import MAX_POWER_W
+
+_HOME_MEAN_W = (25, 20_000)  # less than a factor of 1,000 apart, so only one unit can fit
+_MEAN_IF_KW = {Kind.UNKNOWN: (0.03, 3.0)}  # an unnamed 2 to 30 may as well be Wh a minute
+_NAMED_MEAN_IF_KW = (0.02, 8.0)
+_LEAST_PEAK_W = 60
+
+
+@dataclass(frozen=True)
+class Reading:
+    """How a set of columns is to be read."""
+
+    unit: Unit
+    is_counter: bool
+    guessed: bool = False
+
+    def __str__(self) -> str:
+        style = " as a counter" if self.is_counter else " per row" if self.unit.kind == Kind.ENERGY else ""
+        return self.unit.symbol + style + " (judged from the values)" * self.guessed
+
+
+def gather(pick: Pick, told: Unit | None) -> Trace:
+    """The series from all of its files, with `unit` set where the user or the file states it."""
+    traces = {}
+    for column in pick.columns:
+        trace = column.sheet.ordered(column)
+        file = column.sheet.table.file
+        traces[file + "'" * sum(name.startswith(file) for name in traces)] = replace(
+            trace, unit=trace.unit or pick.told_unit or told or column.meaning.unit
+        )
+    units = {trace.unit for trace in traces.values()}
+    if len(units) > 1 and None in units:
+        raise InputError(f"only some of the files state the unit of {pick.name!r}: give it with --unit")
+    if len(units) > 1:
+        for file, trace in traces.items():
+            assert trace.unit
+            traces[file] = replace(
+                trace, values=trace.values * trace.unit.scale, unit=PLAIN_AND_KILO[trace.unit.kind][0]
+            )
+    return join(traces, repr(pick.name))
+
+
+def judge(picks: list[Pick], traces: list[Trace], told: bool, main: Reading | None) -> Reading:
+    """One reading for columns that belong together, since an idle phase or tariff shows nothing by itself."""
+    name, meaning, unit = picks[0].name, picks[0].meaning, traces[0].unit
+    kind = unit.kind if unit else meaning.kind
+    rises, falls = np.sum([counters.count_moves(trace.values) for trace in traces], axis=0)
+    climbs = rises >= 5 and falls <= max(rises / 10, 1)
+    if kind not in (Kind.ENERGY, Kind.UNKNOWN):
+        if climbs and rises >= 15 and falls <= rises / 500 + 1 and not told and kind != Kind.REACTIVE:
+            raise InputError(f"{name!r} only rises, as an energy counter does: say what it is with --unit kWh, Wh or W")
+        climbs = False
+    step_ms = usual_step_ms(traces[0].t_ms)
+    samples = [np.abs(np.nan_to_num(spread_sample(trace.values[~np.isnan(trace.values)]))) for trace in traces]
+    mean, peak = sum(float(one.mean()) for one in samples), max(float(np.percentile(one, 99.9)) for one in samples)
+    if kind == Kind.ENERGY:
+        as_rows_w = sum(float(np.median(one)) for one in samples) * (unit.scale if unit else 1) * HOUR_MS / step_ms
+        follows = main is not None and main.is_counter and falls <= rises / 3
+        climbs = climbs or follows or as_rows_w > counters.MAX_HOME_W / 2 or (meaning.is_counter and falls <= rises)
+    kind = Kind.ENERGY if climbs else kind
+    if climbs:
+        mean = peak = sum(counters.usual_rate_per_hour(trace.t_ms, trace.values) for trace in traces)
+    elif kind == Kind.ENERGY:
+        mean, peak = mean * HOUR_MS / step_ms, peak * HOUR_MS / step_ms
+
+    if unit:
+        too_small = main is None and kind == Kind.POWER and 0 < peak * unit.scale < 15 and mean * unit.scale < 5
+        if not told and (mean * unit.scale > counters.MAX_HOME_W or too_small):
+            raise InputError(
+                f"{name!r} is marked {unit.symbol}, but then it averages {mean * unit.scale:,.1f} W: "
+                "say which unit is right with --unit"
+            )
+        return Reading(unit, bool(climbs))
+    if main and kind == Kind.UNKNOWN and main.unit.kind == Kind.ENERGY and not main.is_counter:
+        return main
+    plain, kilo = PLAIN_AND_KILO[kind]
+    if main:
+        follows_main = meaning.flow in (Flow.EXPORT, Flow.SUBMETER) or kind == Kind.REACTIVE
+        long_enough = traces[0].t_ms[-1] - traces[0].t_ms[0] > DAY_MS and not follows_main
+        is_kilo = peak < (_HOME_MEAN_W[0] if climbs else _LEAST_PEAK_W) and (main.unit.scale > 1 or long_enough)
+        return Reading(kilo if is_kilo else plain, bool(climbs), guessed=True)
+    if kind == Kind.ENERGY:
+        fits = [one for one in (plain, kilo) if _HOME_MEAN_W[0] <= mean * one.scale <= _HOME_MEAN_W[1]]
+    elif kind == Kind.UNKNOWN and step_ms >= 5 * MINUTE_MS and step_ms != HOUR_MS:
+        raise InputError(f"{name!r} may be power, or the energy of each row: say which with --unit W, kW, Wh or kWh")
+    else:
+        low, high = _MEAN_IF_KW.get(kind, _NAMED_MEAN_IF_KW)
+        fractional = any((one % 1).any() for one in samples)
+        is_watts = mean <= counters.MAX_HOME_W and (mean >= 25 or (peak >= _LEAST_PEAK_W and kind != Kind.UNKNOWN))
+        fits = [plain] if is_watts else [kilo] if fractional and low <= mean <= high else []
+    if not fits:
+        raise InputError(
+            f"the unit of {name!r} is not stated, and its values leave it open: give --unit W, kW, Wh or kWh"
+        )
+    return Reading(fits[0], bool(climbs), guessed=True)
+
+
+def to_watts(trace: Trace, reading: Reading, name: str, notes: list[str]) -> Trace:
+    scale = (trace.unit or reading.unit).scale
+    t_ms, values = trace.t_ms, trace.values if scale == 1 else trace.values * scale
+    if reading.is_counter:
+        t_ms, moves_wh, faults = counters.mend(t_ms, values)
+        notes += [f"{name!r}: false readings and resets of the counter: {faults:,}."] if faults else []
+        moves_wh *= HOUR_MS
+        moves_wh /= np.diff(t_ms)
+        trace = Trace(t_ms, np.append(moves_wh, np.nan), on_change=True, means=True)
+    elif reading.unit.kind == Kind.ENERGY:
+        t_ms = t_ms if not trace.marks_end else t_ms - usual_step_ms(t_ms)
+        steps_ms, periods_ms = steps_with_silences(t_ms)
+        # A day may have 23 hours and a month 31 days, but a missing row does not stretch the one before it.
+        lengths_ms = np.where(steps_ms < 1.5 * periods_ms, steps_ms, periods_ms)
+        trace = Trace(t_ms, values * HOUR_MS / lengths_ms, means=True)
+        short = np.flatnonzero((steps_ms > lengths_ms) & (steps_ms <= longest_silence_ms(int(periods_ms.max()))))
+        if len(short) and len(short) < len(t_ms) / 4:
+            t_ms = np.insert(t_ms, short + 1, t_ms[short] + lengths_ms[short])
+            trace = replace(trace, t_ms=t_ms, values=np.insert(trace.values, short + 1, np.nan))
+    else:
+        trace = replace(trace, values=values)
+    return without_impossible(trace, name, notes)
+
+
+def without_impossible(trace: Trace, name: str, notes: list[str]) -> Trace:
+    impossible = (trace.values > MAX_POWER_W) | (trace.values < -MAX_POWER_W)
+    if not impossible.any():
+        return trace
+    notes.append(f"{name!r}: readings left out as impossible: {impossible.sum():,}.")
+    return replace(trace, values=np.where(impossible, np.nan, trace.values))
