@@ -15,7 +15,6 @@ from starlette.datastructures import UploadFile
 from wattsplit.api.deps import OwnHousehold, TheService
 from wattsplit.errors import InputError
 from wattsplit.files import ReadOptions, read_log
-from wattsplit.files.options import UNITS
 from wattsplit.span import DAY_MS
 from wattsplit.store import recordings
 from wattsplit.store.database import now_ms
@@ -52,8 +51,8 @@ def upload_log(
     household: OwnHousehold,
     service: TheService,
     files: Annotated[list[UploadFile], Depends(_files)],
-    column: Annotated[list[str] | None, Query(description="`NAME` or `ROLE=NAME`", max_length=20)] = None,
-    unit: Annotated[str | None, Query(description=", ".join(UNITS))] = None,
+    column: Annotated[list[str] | None, Query(description="`[ROLE=]NAME[:UNIT]`", max_length=20)] = None,
+    unit: Annotated[str | None, Query(description="W, kW, VA, kVA, Wh or kWh")] = None,
     timezone: Annotated[str | None, Query(description="Of times without an offset; by default the household's")] = None,
     day_first: Annotated[bool | None, Query(description="Whether 01/02 is the first of February")] = None,
 ) -> Upload:
@@ -62,8 +61,6 @@ def upload_log(
 
     if not files:
         raise InputError("send the log as multipart/form-data, in a field called file")
-    if unit is not None and unit not in UNITS:
-        raise InputError(f"the unit must be one of {', '.join(UNITS)}")
     options = ReadOptions(tuple(column or ()), unit, check_timezone(timezone or household.timezone), day_first)
     with TemporaryDirectory(prefix="wattsplit-upload-") as folder:
         paths = [_saved(file, Path(folder, str(index))) for index, file in enumerate(files)]

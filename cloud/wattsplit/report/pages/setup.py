@@ -7,7 +7,6 @@ from zoneinfo import available_timezones
 from fastapi import APIRouter, Response
 
 from wattsplit.api.deps import TheService
-from wattsplit.files.options import UNITS
 from wattsplit.findings.delivery import destination_of
 from wattsplit.report.pages.frame import TheVisit
 from wattsplit.store import accesses, agents, tokens
@@ -29,7 +28,7 @@ def _active_agents(visit: TheVisit) -> list[agents.Agent]:
 
 @router.get("/first-days")
 def first_days(visit: TheVisit) -> Response:
-    return visit.page("first_days.html", agents=_active_agents(visit), units=UNITS, timezones=timezones())
+    return visit.page("first_days.html", agents=_active_agents(visit), timezones=timezones())
 
 
 @router.get("/tariffs")
