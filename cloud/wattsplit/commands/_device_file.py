@@ -13,7 +13,11 @@ _COLUMNS = ("name", "min_w", "max_w")
 def read_devices(path: Path) -> tuple[Device, ...]:
     table = read_table(path, path.name).rename(lambda name: "_".join(name.replace("-", " ").split()))
     if missing := [name for name in _COLUMNS if name not in table.columns]:
-        raise InputError(f"{path.name} has no column {missing[0]}: its header must be {','.join(_COLUMNS)}")
+        raise InputError(
+            f"{path.name} has no column {missing[0]}: it needs the header {','.join(_COLUMNS)} above rows of a name "
+            f"and two numbers, and its header reads as {','.join(table.columns)[:100]!r}"
+        )
+    table = table.filter(table["name"].str.to_lowercase().ne_missing("total"))  # a spreadsheet's sum row
     if table.is_empty():
         raise InputError(f"{path.name} declares no devices")
     try:

@@ -88,7 +88,7 @@ def test_the_default_method_runs_and_the_table_and_plots_are_written(run, tmp_pa
 
 
 def test_declared_devices_count_under_their_names(run, tmp_path):
-    (tmp_path / "devices.csv").write_text("Name,Min_W,Max_W\nFridge,90,150\nToaster,1800,2200\n")
+    (tmp_path / "devices.csv").write_text("Name;Min W;Max W\nFridge;90,5;150\nToaster;1800;2200\nTotal;;\n")
     scores = run("--method", "sc-ev", "--devices", "devices.csv", "--json")
     assert [round(row["f_measure"]) for row in scores["appliances"]] == [1, 0]
 
