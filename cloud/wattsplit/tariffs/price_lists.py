@@ -53,4 +53,7 @@ def read_prices(content: bytes, clock: Clock, unit: PriceUnit | None = None, day
         starts = starts + " " + table[clock_times[0]]
     unit = unit or ("per_mwh" if "mwh" in named[0] else "cents_per_kwh" if _CENTS.search(named[0]) else "per_kwh")
     start_ms = parse_times(starts, ReadOptions(timezone=clock.timezone, day_first=day_first))
-    return make_prices(start_ms, (parse_numbers(table[named[0]]) / _DIVISORS[unit]).round(9), clock)
+    price = parse_numbers(table[named[0]])
+    if (unread := np.flatnonzero(~np.isfinite(price))).size:
+        raise InputError(f"the price for {starts[int(unread[0])]} is {table[named[0]][int(unread[0])]!r}, not a number")
+    return make_prices(start_ms, (price / _DIVISORS[unit]).round(9), clock)

@@ -38,6 +38,7 @@ def test_a_list_may_change_its_pace_and_a_missing_price_is_not_filled_in():
     [
         ("start,price\n2026-01-20 12:07,1\n", "quarter of an hour"),
         ("start,price\n2026-01-20 12:00,1\n2026-01-20 12:00,2\n", "two different prices"),
+        ("start,price\n2026-01-20 12:00,1\n2026-01-20 13:00,soon\n", "13:00 is 'soon', not a number"),
         ("start,buy price,sell price\n2026-01-20 12:00,1,2\n", "one of prices"),
     ],
 )
