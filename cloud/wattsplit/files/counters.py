@@ -13,7 +13,7 @@ def count_moves(values: Values) -> tuple[int, int]:
     """How often the values rise, and how often they fall."""
     known = ~np.isnan(values)
     values = values if known.all() else values[known]
-    return np.count_nonzero(values[1:] > values[:-1]), np.count_nonzero(values[1:] < values[:-1])
+    return int(np.count_nonzero(values[1:] > values[:-1])), int(np.count_nonzero(values[1:] < values[:-1]))
 
 
 def usual_rate_per_hour(t_ms: Times, values: Values) -> float:

@@ -18,7 +18,7 @@ _PARQUET_BLOCK_ROWS = 1 << 20
 _P1_POWER_LINE = re.compile(rb"[\r\n]1-0:1\.7\.0\(")
 
 
-def tables_in(source: Source, options: ReadOptions) -> list[Table]:
+def tables_in(source: Source, options: ReadOptions, as_numbers: bool = True) -> list[Table]:
     head = source.head(16_384)
     if head.startswith(b"PAR1"):
         return [_read_parquet(source)]
@@ -34,7 +34,7 @@ def tables_in(source: Source, options: ReadOptions) -> list[Table]:
         from wattsplit.files.p1_capture import read_p1_capture
 
         return [read_p1_capture(source, options)]
-    return [read_text(source)]
+    return [read_text(source, as_numbers)]
 
 
 @contextmanager
@@ -81,4 +81,4 @@ def _read_parquet(source: Source) -> Table:
         for start in range(0, rows, _PARQUET_BLOCK_ROWS):
             yield scan.slice(start, _PARQUET_BLOCK_ROWS).select(keys).collect()
 
-    return Table(source.name, list(usable), by_position(scan.head(SAMPLE_ROWS).collect()), blocks)
+    return Table(source.name, list(usable), by_position(scan.head(SAMPLE_ROWS).collect()), blocks, expected_rows=rows)

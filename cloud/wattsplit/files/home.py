@@ -187,8 +187,8 @@ def _describe_coverage(series: list[Readings], notes: list[str]) -> None:
     for one in grid:
         period_ms = one.channel.period_ms
         covered_ms += int(one.t_ms[-1] - one.t_ms[0]) + period_ms
-        for first in range(0, len(one.t_ms), 1 << 20):
-            steps_ms = np.diff(one.t_ms[first : first + (1 << 20) + 1])
+        for first in range(0, len(one.t_ms), 1 << 16):
+            steps_ms = np.diff(one.t_ms[first : first + (1 << 16) + 1])
             covered_ms -= int((steps_ms[steps_ms > longest_silence_ms(period_ms)] - period_ms).sum())
     periods = " or ".join(map(_duration, sorted({one.channel.period_ms for one in grid})[:3]))
     start, end = (str(np.datetime64(t_ms, "ms").astype("M8[m]")).replace("T", " ") for t_ms in (start_ms, end_ms))

@@ -95,7 +95,7 @@ def _table(source: Source, dataset: Any, label: str) -> Table:
         except _DAMAGE as error:
             raise InputError(f"{source.name} is damaged: {str(error)[:120]!r}") from None
 
-    return Table(source.name, ["time", *places], as_frame(dataset[:SAMPLE_ROWS]), blocks)
+    return Table(source.name, ["time", *places], as_frame(dataset[:SAMPLE_ROWS]), blocks, expected_rows=rows)
 
 
 def _metadata(group: Any) -> dict[Any, Any]:

@@ -23,6 +23,7 @@ class NumberReader:
 
     def __init__(self, separator: str | None = None) -> None:
         self.unreadable = 0  # cells that hold something, but no number
+        self.first_unreadable = ""
         self.unit: Unit | None = None  # the first that stood in a cell; such cells are returned in W, VA, Wh or var
         self._separator = separator
         self._decimal_mark: str | None = None
@@ -31,18 +32,22 @@ class NumberReader:
     def read(self, cells: pl.Series) -> NDArray[np.float64]:
         """NaN where a cell has no finite number."""
         if cells.dtype != pl.String:
-            values = cells.cast(pl.Float64, strict=False).to_numpy(writable=True)
+            self._decimal_mark = "." if cells.dtype.is_float() else self._decimal_mark
+            values = cells.cast(pl.Float64, strict=False).to_numpy()
+        elif self._decimal_mark == "," and (numbers := _with_decimal_comma(cells)).null_count() == cells.null_count():
+            values = numbers.to_numpy()
         elif self._plain and self._is_plain(cells):
             numbers = cells.cast(pl.Float64, strict=False)
-            values = numbers.to_numpy(writable=True)
-            if (failures := numbers.null_count() - cells.null_count()) > 0:
+            failures = numbers.null_count() - cells.null_count()
+            values = numbers.to_numpy(writable=failures > 0)
+            if failures:
                 self._plain = 2 * failures < len(cells)
                 failed = (numbers.is_null() & cells.is_not_null()).arg_true()
                 values[failed.to_numpy()] = self._read_written(cells.gather(failed))
         else:
             values = self._read_written(cells)
-        values[np.isinf(values)] = np.nan
-        return values
+        infinite = np.isinf(values)
+        return np.where(infinite, np.nan, values) if infinite.any() else values
 
     def _is_plain(self, cells: pl.Series) -> bool:
         if self._decimal_mark is None and cells.cast(pl.Int64, strict=False).null_count() > cells.null_count():
@@ -60,7 +65,10 @@ class NumberReader:
         if (figures.str.len_bytes() != text.str.len_bytes()).any():
             values *= self._scales(text.str.slice(figures.str.len_chars()), np.isfinite(values))
         if (unread := np.isnan(values)).any():
-            self.unreadable += int((~text.filter(unread).str.to_lowercase().is_in(MISSING)).sum())
+            given = text.filter(unread).drop_nulls()
+            given = given.filter(~given.str.to_lowercase().is_in(MISSING))
+            self.unreadable += len(given)
+            self.first_unreadable = self.first_unreadable or next(iter(given.head(1)), "")
         return values
 
     def _cast(self, figures: pl.Series) -> pl.Series:
@@ -106,3 +114,9 @@ class NumberReader:
 def _decimal_mark_of(figure: str) -> str:
     last, other = (",", ".") if figure.rfind(",") > figure.rfind(".") else (".", ",")
     return last if figure.count(last) == 1 else other
+
+
+def _with_decimal_comma(cells: pl.Series) -> pl.Series:
+    """Null where a cell has anything more, such as a point between thousands."""
+    swapped = cells.str.replace(".", "_", literal=True).str.replace(",", ".", literal=True)
+    return swapped.cast(pl.Float64, strict=False)

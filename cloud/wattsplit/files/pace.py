@@ -17,9 +17,9 @@ _OTHER_PACE = 2.5  # times faster or slower
 _ROWS_OF_A_PACE = 30
 _ROWS_OF_A_SPARSE_PACE = 4
 _MAX_STRETCHES = 200
-_ROWS_TO_JUDGE = 500_000
+_ROWS_TO_JUDGE = 200_000
 _EVENT_PACE_MS = 10_000
-_CHUNK_ROWS = 1 << 20
+_CHUNK_ROWS = 1 << 16
 
 
 def with_holding(trace: Trace, name: str, notes: list[str]) -> Trace:
@@ -60,6 +60,8 @@ def _quickest_ms(t_ms: Times) -> int:
 
 
 def _runs(flags: NDArray[np.bool_], least: int) -> list[tuple[int, int]]:
+    if not flags.any():
+        return []
     starts, ends = np.flatnonzero(np.diff(flags, prepend=False, append=False)).reshape(-1, 2).T
     longest = np.argsort(starts - ends, kind="stable")[:_MAX_STRETCHES]
     return [(int(starts[run]), int(ends[run])) for run in longest if ends[run] - starts[run] >= least]
@@ -144,7 +146,8 @@ def _held_parts(trace: Trace, name: str) -> Iterator[tuple[Times, Values, int]]:
         coarse = [(first, end, HOUR_MS) for first, end in _runs(hourly, 3)]
         steps_ms = steps_ms[~hourly] if coarse and not hourly.all() else steps_ms
         period_ms = max(int(np.percentile(steps_ms, 10, method="lower")), 1000) if len(steps_ms) else 1000
-        if period_ms > _EVENT_PACE_MS and np.mean(np.abs(steps_ms - period_ms) < 0.15 * period_ms) < 0.25:
+        polls = steps_ms[:_ROWS_TO_JUDGE] / period_ms
+        if period_ms > _EVENT_PACE_MS and np.mean(np.abs(polls - np.maximum(polls.round(), 1)) < 0.15) < 0.8:
             period_ms = _EVENT_PACE_MS  # rows come when something happens, not when a meter is polled
     del steps_ms
     if coarse:

@@ -121,8 +121,6 @@ def _guess(columns: list[Column], unit: Unit | None, may_be_empty: bool) -> list
     everything = _series(columns)
     usable = [pick for pick in everything if pick.meaning.kind in _KIND_ORDER]
     homes = [pick for pick in usable if pick.meaning.flow in MAIN_FLOWS]
-    if not homes and len(usable) == 1 and usable[0].meaning.flow == Flow.SUBMETER:
-        homes = [Pick(usable[0].columns, replace(usable[0].meaning, flow=Flow.PLAIN))]
     if not homes:
         if may_be_empty:
             return []

@@ -11,6 +11,7 @@ import polars as pl
 from wattsplit.errors import InputError
 from wattsplit.files import limits
 from wattsplit.files.formats import reading
+from wattsplit.files.growing import GrowingArray
 from wattsplit.files.limits import check_limit
 from wattsplit.files.numbers import MISSING, NumberReader
 from wattsplit.files.options import ReadOptions
@@ -60,6 +61,8 @@ class Sheet:
         numeric = [key for key in others if _is_numeric(table.sample[key])]
         self._label_keys = [key for key in others if self._tells_series_apart(key, key in numeric)]
         value_keys = [key for key in numeric if key not in self._label_keys]
+        while len(value_keys) > 1 and not table.names[int(value_keys[-1])] and not table.sample[value_keys[-1]].count():
+            value_keys.pop()  # a separator at the end of each row
         if not value_keys:
             raise NotALogError(f"{table.file} has no column of readings beside its times")
         self.columns = [self._column(key) for key in value_keys]
@@ -119,11 +122,13 @@ class Sheet:
     def _read(self, keys: list[str]) -> None:
         table = self.table
         day_first = False if self._is_emporia and self._options.day_first is None else self._options.day_first
-        times, readers = TimeReader(table.file, day_first), {key: NumberReader(table.separator) for key in keys}
+        room = min(table.expected_rows, limits.MAX_VALUES // (1 + len(keys)))
+        times = TimeReader(table.file, day_first, room)
+        readers = {key: NumberReader(table.separator) for key in keys}
         # A counter needs 64 bits, and power does not.
         is_power = {key: self._column(key).meaning.kind == Kind.POWER and not self._options.unit for key in keys}
         types = {key: np.float32 if is_power[key] and not self._label_keys else np.float64 for key in keys}
-        buffers, series = {key: bytearray() for key in keys}, bytearray()
+        buffers, series = {key: GrowingArray(types[key], room) for key in keys}, GrowingArray(np.int16, room)
         numbers: dict[tuple[str, ...], int] = defaultdict(lambda: len(numbers))
         rows = blank = 0
         with reading(table.file), np.errstate(over="ignore"):
@@ -134,12 +139,12 @@ class Sheet:
                 times.add(cells)
                 blank += cells.null_count()
                 for key in keys:
-                    buffers[key] += readers[key].read(block[key]).astype(types[key], copy=False).tobytes()
+                    buffers[key].extend(readers[key].read(block[key]))
                 if self._label_keys:
-                    series += self._number_series(block, numbers).tobytes()
+                    series.extend(self._number_series(block, numbers))
         t_ms = times.finish()
-        values: dict[str, Values] = {key: np.frombuffer(buffers.pop(key), types[key]) for key in keys}
-        self._describe(times, readers)
+        values: dict[str, Values] = {key: buffers.pop(key).filled() for key in keys}
+        self._describe(times, readers, rows)
 
         timed = (t_ms >= EARLIEST_MS) & (t_ms < MAX_TIME_MS)
         unread = rows - blank - np.count_nonzero(timed)
@@ -149,7 +154,7 @@ class Sheet:
             self.notes.append(f"{table.file}: rows left out for having no readable time: {unread:,}.")
         groups: dict[tuple[str, ...], Times | slice] = {(): slice(None) if timed.all() else np.flatnonzero(timed)}
         if self._label_keys:
-            number_of_row = np.where(timed, np.frombuffer(series, np.int16), -1)
+            number_of_row = np.where(timed, series.filled(), -1)
             order = np.argsort(number_of_row, kind="stable")
             bounds = np.searchsorted(number_of_row[order], np.arange(len(numbers) + 1))
             groups = {
@@ -188,7 +193,7 @@ class Sheet:
         else:
             check_no_repeated_hour(t_ms, self.table.file)
 
-    def _describe(self, times: TimeReader, readers: dict[str, NumberReader]) -> None:
+    def _describe(self, times: TimeReader, readers: dict[str, NumberReader], rows: int) -> None:
         self.timezone = self.timezone or _stated_zone(times.timezone or "", "")
         if times.is_utc:
             self.notes.append("Times are UTC, or carry their offset from it.")
@@ -199,6 +204,11 @@ class Sheet:
         self.notes += [times.note] if times.note else []
         for key, reader in readers.items():
             if reader.unreadable and not self._label_keys:
+                if reader.unreadable > 5 + rows // 20:
+                    raise InputError(
+                        f"{self.table.file}: {reader.unreadable:,} cells of {self.table.name_of(key)!r} are no "
+                        f"numbers, such as {reader.first_unreadable[:40]!r}"
+                    )
                 self.notes.append(f"{self.table.name_of(key)!r}: cells that are no number: {reader.unreadable:,}.")
 
 
@@ -209,6 +219,8 @@ def _with_unit(meaning: Meaning, unit: Unit | None) -> Meaning:
 def _is_numeric(cells: pl.Series) -> bool:
     if cells.dtype != pl.String:
         return cells.dtype.is_numeric()
+    if cells.str.contains(r"^\d+\.[78]\.\d$").any():  # OBIS codes
+        return False
     given = [cell for cell in cells.drop_nulls().head(100) if cell.lower() not in MISSING]
     return 2 * sum(
         bool(re.fullmatch(r"[-+\u2212$£€]?[\d\s.,']+([eE][-+]?\d+)? ?\S{0,4}", cell)) for cell in given

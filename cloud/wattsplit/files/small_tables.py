@@ -25,7 +25,7 @@ def read_table(source: Path | str | bytes, name: str = "the table") -> pl.DataFr
         if len(sources) != 1:
             raise InputError(f"{name} must be one file")
         check_limit(sources[0].path.stat().st_size, limits.MAX_SMALL_TABLE_BYTES, name, "bytes")
-        table = tables_in(sources[0], DEFAULTS)[0]
+        table = tables_in(sources[0], DEFAULTS, as_numbers=False)[0]
         keys = table.sample.columns
         check_limit(len(keys) * sources[0].path.stat().st_size, 10 * limits.MAX_VALUES, name, "values")
         frame = pl.concat([table.sample.clear(), *table.blocks(keys)])
@@ -39,7 +39,7 @@ def read_table(source: Path | str | bytes, name: str = "the table") -> pl.DataFr
 
 def parse_numbers(cells: pl.Series) -> NDArray[np.float64]:
     """NaN where a cell has no number."""
-    return NumberReader().read(cells)
+    return NumberReader().read(cells).copy()
 
 
 def parse_times(cells: pl.Series, options: ReadOptions = DEFAULTS) -> NDArray[np.int64]:

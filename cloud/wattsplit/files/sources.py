@@ -2,7 +2,6 @@
 
 import bz2
 import gzip
-import io
 import itertools
 import lzma
 import sys
@@ -134,7 +133,7 @@ class _Unpacker:
             check_limit(size / self._given_bytes, limits.MAX_PACKING_RATIO, name, "times its size when unpacked")
 
 
-def _chunks(stream: io.IOBase | Any) -> Iterator[Any]:
+def _chunks(stream: Any) -> Iterator[Any]:
     while chunk := stream.read(_CHUNK_BYTES):
         yield chunk
 

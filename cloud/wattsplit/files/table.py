@@ -24,6 +24,7 @@ class Table:
     blocks: Callable[[Sequence[str]], Iterator[pl.DataFrame]]  # all rows of these columns
     title: str = ""  # whatever stands above the header
     separator: str | None = None
+    expected_rows: int = 0
     timezone: str | None = None
     notes: list[str] = field(default_factory=list)
 

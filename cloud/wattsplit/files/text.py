@@ -3,7 +3,10 @@
 import csv
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from functools import partial
 from itertools import accumulate
+from typing import Any
 
 import polars as pl
 
@@ -17,14 +20,15 @@ from wattsplit.files.times import looks_like_time
 
 _SEPARATORS = "\t;|, "  # the less likely a mark is to stand inside a cell, the earlier
 _HEAD_BYTES = 4 * limits.MAX_LINE_BYTES
-_BLOCK_BYTES = 8 << 20
+_BLOCK_BYTES = 4 << 20
 _BYTE_ORDER_MARK = b"\xef\xbb\xbf"
 _STRAY_ROWS = 3  # and one in a thousand
 
 
-def read_text(source: Source) -> Table:
+def read_text(source: Source, as_numbers: bool = True) -> Table:
+    """Without `as_numbers`, every block holds text alone."""
     head = source.head(_HEAD_BYTES)
-    if b"\0" in head[:1024]:
+    if head[:1024].count(b"\0") > 4:
         raise NotALogError(f"{source.name} is not text, Parquet, xlsx or HDF5: save it as CSV")
     if head.removeprefix(_BYTE_ORDER_MARK).lstrip().startswith((b"{", b"[[", b"[{", b"[\n", b"[\r", b"<")):
         raise NotALogError(f"{source.name} is JSON, XML or a web page, which cannot be read: export it as CSV")
@@ -49,7 +53,10 @@ def read_text(source: Source) -> Table:
     offset = [0, *accumulate(map(len, lines))][header.first_row] or 3 * head.startswith(_BYTE_ORDER_MARK)
     aligned = separator == " " and any("  " in text or text.startswith(" ") for text in texts)
     reader = _BlockReader(source, offset, separator, len(names), b"\n" if b"\n" in head else b"\r", aligned)
-    return Table(source.name, names, sample, reader.blocks, header.title, separator)
+    if as_numbers:
+        reader.expect_numbers(sample)
+    expected_rows = int(1.3 * source.path.stat().st_size * len(lines) / sum(map(len, lines)))
+    return Table(source.name, names, sample, reader.blocks, header.title, separator, expected_rows)
 
 
 def _find_separator(lines: list[str]) -> str:
@@ -73,6 +80,13 @@ class _BlockReader:
     def __init__(self, source: Source, offset: int, separator: str, width: int, line_end: bytes, aligned: bool) -> None:
         self._source, self._offset, self._separator = source, offset, separator
         self._width, self._line_end, self._aligned = width, line_end, aligned
+        self._as_numbers = False
+        self._number_types: dict[str, Any] = {}
+
+    def expect_numbers(self, sample: pl.DataFrame) -> None:
+        self._as_numbers = True
+        if self._source.path.stat().st_size > _HEAD_BYTES:
+            self._number_types = _plain_number_types(sample)
 
     def blocks(self, keys: Sequence[str]) -> Iterator[pl.DataFrame]:
         # One column more than the header has shows the rows that are too long.
@@ -93,29 +107,50 @@ class _BlockReader:
             yield frame.select(keys)
 
     def _whole_lines(self) -> Iterator[bytes]:
+        """Each block starts with a header of ours, since polars takes the table's width from the first line."""
+        header = self._separator.join(map(str, range(self._width + 1))).encode() + self._line_end
+        buffer = bytearray(_BLOCK_BYTES)
         with self._source.path.open("rb") as file:
             file.seek(self._offset)
             rest = b""
-            while chunk := file.read(_BLOCK_BYTES):
-                lines, line_end, rest = (rest + chunk).rpartition(self._line_end)
+            while size := file.readinto(buffer):
+                cut = buffer.rfind(self._line_end, 0, size) + 1
+                if cut:
+                    yield b"".join([header, rest, memoryview(buffer)[:cut]])
+                rest = (b"" if cut else rest) + buffer[cut:size]
                 check_limit(len(rest), limits.MAX_LINE_BYTES, self._source.name, "bytes in a line")
-                if line_end:
-                    yield lines
             if rest.count(self._separator.encode()) >= self._width - 1:  # else a download ended in mid-row
-                yield rest
+                yield header + rest
 
     def _parse(self, block: bytes, keys: list[str]) -> pl.DataFrame:
         if self._aligned:
             block = self._line_end.join(b" ".join(line.split()) for line in block.split(self._line_end))
-        # polars takes the table's width from the first line.
-        first_line = self._separator.join(map(str, range(self._width + 1))).encode()
-        return pl.read_csv(
-            b"".join([first_line, self._line_end, block, self._line_end]),
+        read = partial(
+            pl.read_csv,
+            block,
             columns=keys,
             separator=self._separator,
             eol_char=self._line_end.decode(),
             quote_char='"' if b'"' in block else None,
-            infer_schema=False,
             truncate_ragged_lines=True,
             encoding="utf8-lossy",
         )
+        as_text = {str(key): pl.String for key in range(self._width + 1)}
+        if self._number_types.keys() & keys:
+            with suppress(pl.exceptions.ComputeError):  # then a cell holds more than a plain number
+                return read(schema=as_text | self._number_types)
+        frame = read(schema=as_text)
+        self._number_types = _plain_number_types(frame.tail(SAMPLE_ROWS)) if self._as_numbers else {}
+        return frame
+
+
+def _plain_number_types(sample: pl.DataFrame) -> dict[str, Any]:
+    """The columns that polars can read as numbers by itself, which is faster. "2.210" alone may be thousands."""
+    types: dict[str, Any] = {}
+    for cells in map(pl.Series.drop_nulls, sample.get_columns()):
+        if len(cells) and cells.str.contains(r"^ ?-?\d{1,18}(\.\d+)?$").all():
+            if not cells.str.contains(".", literal=True).any():
+                types[cells.name] = pl.Int64
+            elif cells.str.contains(r"\.(\d\d?|\d{4,})$|^ ?-?(0|\d{4,})\.").any():
+                types[cells.name] = pl.Float64
+    return types

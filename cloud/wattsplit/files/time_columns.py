@@ -40,12 +40,12 @@ def find_time_columns(table: Table, chosen: str | None) -> TimeColumns:
             dates.add(key)
         if written or stamps or (named and (NumberReader().read(cells) > 30_000).any()):
             is_utc = stamps or bool(re.search(r"\d:\d\d.*(Z|[-+]\d\d:?\d\d)$", some[0])) or "utc" in words[key]
-            is_own = table.name_of(key).lower() not in ("_start", "_stop")  # InfluxDB's range of the query
-            ranks[key] = (key == chosen, named or written, is_own, not _END_WORDS.search(words[key]), is_utc)
-    if not ranks:
+            ranks[key] = (key == chosen, named or written, not _END_WORDS.search(words[key]), is_utc)
+    of_query = {key for key in ranks if table.name_of(key).lower() in ("_start", "_stop")}  # InfluxDB's range
+    if not ranks.keys() - of_query:
         problem = "has no column of dates and times" if len(table.sample) else "has no rows of data"
         raise NotALogError(f"{table.file} {problem}")
-    key = max(ranks, key=lambda key: ranks[key])
+    key = max(ranks, key=lambda key: (key not in of_query, ranks[key]))
     all_keys = {*clocks, *(other for other in ranks if ranks[other][1]), key}
     date = pl.col(key).cast(pl.String).str.strip_chars().str.strip_suffix(" 00:00:00")
     if clocks and key in dates:

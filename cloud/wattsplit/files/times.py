@@ -8,6 +8,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from wattsplit.errors import InputError
+from wattsplit.files.growing import GrowingArray
 from wattsplit.files.numbers import NumberReader
 from wattsplit.span import DAY_MS, HOUR_MS, MINUTE_MS
 from wattsplit_shared.wire import MAX_TIME_MS
@@ -66,7 +67,7 @@ def looks_like_time(cell: str) -> bool:
 class TimeReader:
     """Reads one column, block after block. While 03/04 may be either date, both readings are kept."""
 
-    def __init__(self, subject: str, day_first: bool | None) -> None:
+    def __init__(self, subject: str, day_first: bool | None, expected_rows: int = 0) -> None:
         self.is_utc: bool | None = None  # else it is a wall clock's time
         self.timezone: str | None = None
         self.note: str | None = None
@@ -75,7 +76,7 @@ class TimeReader:
             day_first
         ]
         self._told = day_first is not None
-        self._read = {order: bytearray() for order in self._orders}  # these grow in place, unlike arrays
+        self._read = {order: GrowingArray(np.int64, expected_rows) for order in self._orders}
         self._numbers = NumberReader()
         self._written: bool | None = None
         self._example = ""
@@ -92,11 +93,11 @@ class TimeReader:
                 self._orders = self._orders[:1]
             readings = dict.fromkeys(self._orders, t_ms)
         for order in self._orders:
-            self._read[order] += memoryview(np.ascontiguousarray(readings[order])).cast("B")
+            self._read[order].extend(readings[order])
 
     def finish(self) -> NDArray[np.int64]:
         """NO_TIME where a cell could not be read."""
-        readings = {order: np.frombuffer(self._read[order], np.int64) for order in self._orders}
+        readings = {order: self._read[order].filled() for order in self._orders}
         self._read = {}
         first, *others = readings.values()
         if all(np.array_equal(first, other) for other in others):
@@ -122,7 +123,8 @@ class TimeReader:
         return cells.dt.epoch("ms").fill_null(NO_TIME).to_numpy()
 
     def _from_numbers(self, cells: pl.Series) -> NDArray[np.int64]:
-        numbers = self._numbers.read(cells)
+        is_whole = cells.dtype == pl.Int64 and not cells.has_nulls()
+        numbers = cells.to_numpy() if is_whole else self._numbers.read(cells)
         some = numbers[:: len(numbers) // 100 + 1]
         if not (some > 0).any():
             return np.full(len(numbers), NO_TIME)
@@ -131,14 +133,15 @@ class TimeReader:
             if 1990 <= usual / 10 ** (digits - 4) < 2100:
                 self.is_utc = False
                 return _parse(pl.Series(numbers).cast(pl.Int64, strict=False).cast(pl.String), spelling, 0)
-        if _SPREADSHEET_DAYS[0] <= usual < _SPREADSHEET_DAYS[1]:
-            self.is_utc = False
-            numbers = np.rint((numbers - _SPREADSHEET_1970) * 86_400) * 1000  # a day's fraction is not exact
-        else:
-            self.is_utc = True
-            numbers *= next((scale for scale in (1e3, 1, 1e-3) if usual * scale < MAX_TIME_MS), 1e-6)
-        numbers[~(np.abs(numbers) < MAX_TIME_MS)] = NO_TIME
-        return np.rint(numbers, out=numbers).astype(np.int64)
+        self.is_utc = not _SPREADSHEET_DAYS[0] <= usual < _SPREADSHEET_DAYS[1]
+        scale = next((scale for scale in (1000, 1, 1e-3) if usual * scale < MAX_TIME_MS), 1e-6)
+        if not self.is_utc:
+            numbers = np.rint((numbers - _SPREADSHEET_1970) * 86_400.0)  # a day's fraction is not exact
+        t_ms = numbers * scale
+        if t_ms.dtype.kind == "i":
+            return t_ms
+        t_ms[~(np.abs(t_ms) < MAX_TIME_MS)] = NO_TIME
+        return np.rint(t_ms, out=t_ms).astype(np.int64)
 
     def _from_text(self, cells: pl.Series) -> dict[str, NDArray[np.int64]]:
         example = next((cell for cell in cells.drop_nulls().head(50) if is_written_time(cell.strip(' "'))), "")
@@ -149,12 +152,26 @@ class TimeReader:
         if example and not self._example:
             self._example = example
             self._narrow_orders(_WRITTEN.fullmatch(re.sub(_RANGE_END, r"\1", example)))
-        readings = {order: self._read_spellings(cells, order) for order in self._orders}
+        if len(self._orders) > 1:  # an order that a few cells rule out is not worth trying on all
+            some = cells.gather_every(len(cells) // 200 + 1)
+            misses = {order: (self._read_spellings(some, order) == NO_TIME).sum() for order in self._orders}
+            self._orders = [order for order in self._orders if misses[order] == min(misses.values())]
+        first = self._read_spellings(cells, self._orders[0])
+        readings = {order: self._reread(cells, first, order) for order in self._orders[1:]} | {self._orders[0]: first}
         unread = {order: np.count_nonzero(t_ms == NO_TIME) for order, t_ms in readings.items()}
         self._orders = [order for order in self._orders if unread[order] == min(unread.values())]
         if self._told and unread[self._orders[0]] > cells.null_count():
             self._check_told_order(cells.filter(readings[self._orders[0]] == NO_TIME))
         return readings
+
+    def _reread(self, cells: pl.Series, t_ms: NDArray[np.int64], order: str) -> NDArray[np.int64]:
+        """The same cells with their dates in another order. One cell of each hour tells how far it moves."""
+        if not len(t_ms) or (t_ms == NO_TIME).any():
+            return self._read_spellings(cells, order)
+        starts = np.flatnonzero(np.diff(t_ms // HOUR_MS, prepend=-1))
+        moved_ms = self._read_spellings(cells.gather(starts), order)
+        rows = np.diff(starts, append=len(t_ms))
+        return np.where(np.repeat(moved_ms == NO_TIME, rows), NO_TIME, t_ms + np.repeat(moved_ms - t_ms[starts], rows))
 
     def _narrow_orders(self, match: re.Match[str] | None) -> None:
         if match is None or not match["mark"] or (match["mark"] == "." and not self._told):
@@ -183,8 +200,10 @@ class TimeReader:
                 break
             self.is_utc = is_utc
             tried.add(spelling)
-            t_ms[left] = _parse(cells, spelling, offset_ms)
+            t_ms[left] = (_parse_by_hour if _is_uneven(cell, spelling) else _parse)(cells, spelling, offset_ms)
             failed = t_ms[left] == NO_TIME
+            if not failed.any():
+                break
             left = np.flatnonzero(failed) if isinstance(left, slice) else left[failed]
             cells = cells.filter(failed).str.strip_chars(' "')
         return t_ms
@@ -193,6 +212,33 @@ class TimeReader:
 def _parse(cells: pl.Series, spelling: str, offset_ms: int) -> NDArray[np.int64]:
     times = cells.str.to_datetime(spelling, time_unit="ms", strict=False, cache=False)
     return (times.to_physical() - offset_ms).fill_null(NO_TIME).to_numpy()
+
+
+def _is_uneven(cell: str, spelling: str) -> bool:
+    """Whether the cell lacks leading zeros or has AM and PM, which polars reads slowly, and ends in seconds."""
+    return spelling.endswith((":%M:%S", ":%M:%S %p")) and bool(re.search(r"\b\d\b|[mM]$", cell))
+
+
+def _parse_by_hour(cells: pl.Series, spelling: str, offset_ms: int) -> NDArray[np.int64]:
+    """Parse one cell of each hour in full, and only the minutes and seconds of the others."""
+    after = 3 * spelling.endswith("%p")
+    hours, past = cells.str.head(-5 - after), cells.str.tail(5 + after)
+    is_new = hours.ne_missing(hours.shift())
+    digits = past.cast(pl.Binary).bin.reinterpret(dtype=pl.Array(pl.UInt8, 5 + after))
+    if digits.has_nulls():
+        return _parse(cells, spelling, offset_ms)
+    codes = digits.to_numpy()
+    past_ms = np.zeros(len(cells), np.int32)
+    sound = codes[:, 2] == ord(":")
+    for place, worth_ms in ((0, 600_000), (1, 60_000), (3, 10_000), (4, 1000)):
+        digit = codes[:, place] - np.uint8(ord("0"))
+        sound &= digit < 10
+        past_ms += digit * np.int32(worth_ms)
+    starts = np.flatnonzero(is_new.to_numpy() | np.append(True, (codes[1:, -2] != codes[:-1, -2]) & bool(after)))
+    start_ms = _parse(cells.gather(starts), spelling, offset_ms)
+    if not sound.all() or (start_ms == NO_TIME).any():
+        return _parse(cells, spelling, offset_ms)
+    return np.repeat(start_ms - past_ms[starts], np.diff(starts, append=len(cells))) + past_ms
 
 
 @lru_cache(maxsize=256)

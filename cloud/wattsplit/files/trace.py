@@ -10,7 +10,7 @@ from wattsplit.files.units import Unit
 
 Times = NDArray[np.int64]
 Values = NDArray[np.floating]
-_SAMPLE = 100_000
+_SAMPLE = 20_000
 
 
 @dataclass(frozen=True)
@@ -99,4 +99,4 @@ def _disagree(t_ms: Times, values: Values, other: Trace) -> bool:
     at = np.searchsorted(other.t_ms, t_ms, side="right") - 1
     near = t_ms - other.t_ms[at] <= usual_step_ms(other.t_ms)
     differences = np.abs(values - other.values[at])[near] > 0.05 * np.abs(values[near])
-    return np.count_nonzero(differences) > max(0.25 * near.sum(), 1)
+    return bool(np.count_nonzero(differences) > max(0.25 * near.sum(), 1))

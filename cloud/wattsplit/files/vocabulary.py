@@ -107,7 +107,7 @@ _TARIFF = _any_of(r"""
 _ENERGY_TARIFF = _any_of("peak day dag tag low high normal")
 _PEAK = _any_of("peak spitze* pointe")
 _OBIS = re.compile(r"(?<![\d.])(?:1-\d:)?(\d\d?)[._]([78])[._](\d)(?:\*255)?(?![\d.])")
-_OBIS_WORDS = {0: "", 1: "import", 2: "export", 3: "reactive", 4: "max", 9: "apparent", 15: "grid", 16: "grid"}
+_OBIS_WORDS = {1: "import", 2: "export", 3: "reactive", 4: "max", 9: "apparent", 15: "grid", 16: "grid"}
 _REWRITES = [
     (re.compile(pattern), replacement)
     for pattern, replacement in (
@@ -116,7 +116,10 @@ _REWRITES = [
         (r"\b([APE])\+|\+([APE])\b", " import "),
         (r"\b([APE])-(?![\w])|(?<!\w)-([APE])\b", " export "),
         (r"(?i)\d+[ _-]?(min|minutes?|sec|s|h)(?![a-z])", " "),
-        (r"(?i)watt[ _-]hour", "watthour"),
+        (r"(?i)(?<![a-z])(k|kilo)[ _-]+(?=w|va)", r"\1"),
+        (r"(?i)(?<![a-z])(k?w)[ _.·*-]h(?![a-z])", r"\1h"),
+        (r"(?i)watt[ _-]?hour", "watthour"),
+        (r"(?i)kilowatt", "kilowatt"),
         (r"k(W[hH]?|VA[rR]?h?|Watt)", lambda match: " " + match[0].lower()),
         (r"\bmW\b", "mw"),
         (r"(?<=[a-z])(?=[A-Z])|(?<=[^\W\d])(?=\d)|(?<=\d)(?=[^\W\d])", " "),
@@ -130,7 +133,7 @@ def words_of(name: str) -> str:
         c for c in unicodedata.normalize("NFKD", name[:300]) if not unicodedata.combining(c) and c != "\ufffd"
     )
     for pattern, replacement in _REWRITES:
-        name = pattern.sub(replacement, name)  # type: ignore[call-overload]
+        name = pattern.sub(replacement, name)
     return " ".join(re.findall(r"[^\W_]+", name.lower()))
 
 
@@ -245,4 +248,5 @@ def _obis_words(match: re.Match[str]) -> str:
     code, tariff = int(match[1]), int(match[3])
     phase, quantity = divmod(code, 20)
     measure = "power" if match[2] == "7" else "energy counter"
-    return f" {_OBIS_WORDS.get(quantity) or 'max'} {measure} {f'l{phase}' * (0 < phase < 4)} {f't{tariff}' * bool(tariff)} "
+    parts = f"l{phase} " * (0 < phase < 4) + f"t{tariff} " * bool(tariff)
+    return f" {_OBIS_WORDS.get(quantity, 'max')} {measure} {parts}"

@@ -8,7 +8,7 @@ from wattsplit.errors import InputError
 from wattsplit.files import counters
 from wattsplit.files.pace import steps_with_silences
 from wattsplit.files.selection import Pick
-from wattsplit.files.trace import Trace, join, spread_sample, usual_step_ms
+from wattsplit.files.trace import Trace, Values, join, spread_sample, usual_step_ms
 from wattsplit.files.units import PLAIN_AND_KILO, Kind, Unit
 from wattsplit.files.vocabulary import Flow
 from wattsplit.span import DAY_MS, HOUR_MS, MINUTE_MS
@@ -19,6 +19,7 @@ _HOME_MEAN_W = (25, 20_000)  # less than a factor of 1,000 apart, so only one un
 _MEAN_IF_KW = {Kind.UNKNOWN: (0.03, 3.0)}  # an unnamed 2 to 30 may as well be Wh a minute
 _NAMED_MEAN_IF_KW = (0.02, 8.0)
 _LEAST_PEAK_W = 60
+_ROWS_OF_POWER_TO_JUDGE = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,7 @@ class Reading:
 
 def gather(pick: Pick, told: Unit | None) -> Trace:
     """The series from all of its files, with `unit` set where the user or the file states it."""
-    traces = {}
+    traces: dict[str, Trace] = {}
     for column in pick.columns:
         trace = column.sheet.ordered(column)
         file = column.sheet.table.file
@@ -59,14 +60,15 @@ def judge(picks: list[Pick], traces: list[Trace], told: bool, main: Reading | No
     """One reading for columns that belong together, since an idle phase or tariff shows nothing by itself."""
     name, meaning, unit = picks[0].name, picks[0].meaning, traces[0].unit
     kind = unit.kind if unit else meaning.kind
-    rises, falls = np.sum([counters.count_moves(trace.values) for trace in traces], axis=0)
+    judged = slice(None if kind in (Kind.ENERGY, Kind.UNKNOWN) else _ROWS_OF_POWER_TO_JUDGE)
+    rises, falls = np.sum([counters.count_moves(trace.values[judged]) for trace in traces], axis=0)
     climbs = rises >= 5 and falls <= max(rises / 10, 1)
     if kind not in (Kind.ENERGY, Kind.UNKNOWN):
         if climbs and rises >= 15 and falls <= rises / 500 + 1 and not told and kind != Kind.REACTIVE:
             raise InputError(f"{name!r} only rises, as an energy counter does: say what it is with --unit kWh, Wh or W")
         climbs = False
     step_ms = usual_step_ms(traces[0].t_ms)
-    samples = [np.abs(np.nan_to_num(spread_sample(trace.values[~np.isnan(trace.values)]))) for trace in traces]
+    samples = [_sizes(trace) for trace in traces]
     mean, peak = sum(float(one.mean()) for one in samples), max(float(np.percentile(one, 99.9)) for one in samples)
     if kind == Kind.ENERGY:
         as_rows_w = sum(float(np.median(one)) for one in samples) * (unit.scale if unit else 1) * HOUR_MS / step_ms
@@ -79,7 +81,7 @@ def judge(picks: list[Pick], traces: list[Trace], told: bool, main: Reading | No
         mean, peak = mean * HOUR_MS / step_ms, peak * HOUR_MS / step_ms
 
     if unit:
-        too_small = main is None and kind == Kind.POWER and 0 < peak * unit.scale < 15 and mean * unit.scale < 5
+        too_small = main is None and 0 < peak * unit.scale < 15 and mean * unit.scale < 5
         if not told and (mean * unit.scale > counters.MAX_HOME_W or too_small):
             raise InputError(
                 f"{name!r} is marked {unit.symbol}, but then it averages {mean * unit.scale:,.1f} W: "
@@ -110,6 +112,12 @@ def judge(picks: list[Pick], traces: list[Trace], told: bool, main: Reading | No
     return Reading(fits[0], bool(climbs), guessed=True)
 
 
+def _sizes(trace: Trace) -> Values:
+    some = spread_sample(trace.values)
+    some = trace.values if np.isnan(some).all() else some
+    return np.abs(some[~np.isnan(some)]).astype(np.float64)
+
+
 def to_watts(trace: Trace, reading: Reading, name: str, notes: list[str]) -> Trace:
     scale = (trace.unit or reading.unit).scale
     t_ms, values = trace.t_ms, trace.values if scale == 1 else trace.values * scale
@@ -135,8 +143,8 @@ def to_watts(trace: Trace, reading: Reading, name: str, notes: list[str]) -> Tra
 
 
 def without_impossible(trace: Trace, name: str, notes: list[str]) -> Trace:
-    impossible = (trace.values > MAX_POWER_W) | (trace.values < -MAX_POWER_W)
-    if not impossible.any():
+    if not max(np.fmax.reduce(trace.values), -np.fmin.reduce(trace.values)) > MAX_POWER_W:
         return trace
+    impossible = np.abs(trace.values) > MAX_POWER_W
     notes.append(f"{name!r}: readings left out as impossible: {impossible.sum():,}.")
     return replace(trace, values=np.where(impossible, np.nan, trace.values))

@@ -1,0 +1,103 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from tests.cloud.files.logs import START_S, home, only, read, stamps, write
+from wattsplit.errors import InputError
+from wattsplit.files import ReadOptions, from_arrays, parse_numbers, parse_times, read_columns, read_table, text
+
+T, LOAD, _ = home(days=1.2, period_s=60)
+
+
+def assert_same(log, t=T, load=LOAD):
+    np.testing.assert_array_equal(only(log).t_ms, t * 1000)
+    np.testing.assert_allclose(only(log).power_w, load, rtol=1e-6)
+
+
+@pytest.mark.parametrize(
+    "spelling",
+    [
+        *("%Y-%m-%dT%H:%M:%S%z", "%d.%m.%Y %H:%M", "%-m/%-d/%Y %-I:%M:%S %p", "%d/%m/%y %H:%M", "%d %b %Y %H:%M"),
+        *("%B %d, %Y %H:%M", "%Y/%m/%d %H:%M:%S.%f", "%Y%m%d%H%M%S", "%a, %d %b %Y %H:%M:%S %Z", "%Y%m%dT%H%M%S"),
+    ],
+)
+def test_date_spellings(tmp_path, spelling):
+    path = write(tmp_path / "a.csv", {"Time": stamps(T, "Europe/Berlin", spelling), "Power": LOAD})
+    assert_same(read(path, timezone="Europe/Berlin"))
+
+
+@pytest.mark.parametrize("times", [T * 1000, T * 10**9, T / 86_400 + 25_569])
+def test_times_as_numbers(tmp_path, times):
+    assert_same(read(write(tmp_path / "a.csv", {"time": times, "power": LOAD})))
+
+
+@pytest.mark.parametrize("separator", [";", "\t", ",", "|"])
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
+def test_an_untidy_file_is_the_same_as_a_clean_one(tmp_path, monkeypatch, separator, encoding):
+    monkeypatch.setattr(text, "_BLOCK_BYTES", 5000)
+    table = {
+        "Datum": stamps(T, spelling="%d.%m.%Y"),
+        "Uhrzeit": stamps(T, spelling="%H:%M"),
+        "LEISTUNG [kW]": LOAD / 1000,
+    }
+    header, *rows = pd.DataFrame(table).to_csv(index=False, sep=separator, decimal=",").splitlines()
+    lines = ["Zähler 7", f"Exportiert{separator}18.06.2025", "", header, "", *(rows + rows[-9:])[::-1], "Summe"]
+    (tmp_path / "a.csv").write_text("\r\n".join(lines), encoding)
+    assert_same(read(tmp_path / "a.csv"))
+
+
+def test_thousands_that_first_appear_late(tmp_path, monkeypatch):
+    monkeypatch.setattr(text, "_BLOCK_BYTES", 2000)
+    cells = [f"{watts:,.0f}".replace(",", ".") for watts in LOAD]
+    assert_same(read(write(tmp_path / "a.csv", {"time": T, "power": cells}, sep=";")))
+
+
+def test_unquoted_decimal_commas_are_refused(tmp_path):
+    (tmp_path / "a.csv").write_text("time,power\n" + "".join(f"{t},120,5\n" for t in T))
+    with pytest.raises(InputError, match="more cells"):
+        read(tmp_path / "a.csv")
+
+
+def test_days_that_follow_one_another_settle_the_order(tmp_path):
+    t, load, _ = home(3, 60, START_S - 14 * 86_400)
+    for spelling in ("%d/%m/%Y %H:%M", "%m/%d/%Y %H:%M"):
+        assert_same(read(write(tmp_path / "a.csv", {"time": stamps(t, spelling=spelling), "w": load})), t, load)
+
+
+@pytest.mark.parametrize("start", ["2025-03-29", "2025-10-25"])
+@pytest.mark.parametrize("period_s", [60, 3600])
+@pytest.mark.parametrize("order", [1, -1])
+def test_changes_of_the_clock(tmp_path, start, period_s, order):
+    t, load, _ = home(2, period_s, int(pd.Timestamp(start).timestamp()))
+    path = write(tmp_path / "a.csv", {"time": stamps(t, "Europe/London")[::order], "W": load[::order]})
+    assert_same(read(path, timezone="Europe/London"), t, load)
+
+
+def test_times_that_lost_their_seconds_are_refused(tmp_path):
+    t, load, _ = home(0.2)
+    with pytest.raises(InputError, match="lost their seconds"):
+        read(write(tmp_path / "a.csv", {"time": stamps(t, spelling="%Y-%m-%d %H:%M"), "power": load}))
+
+
+def test_arrays_may_be_unsorted_repeated_and_missing():
+    rows = np.random.default_rng(1).permutation(np.r_[: len(T), :50])
+    t, load = np.r_[T[rows], T[3], T[-1] + 60], np.r_[LOAD[rows], np.nan, np.inf]
+    assert_same(from_arrays(t, load))
+    assert_same(from_arrays(t.astype("M8[s]"), load))
+    with pytest.raises(InputError, match="one number for each"):
+        from_arrays(t, load[1:])
+
+
+def test_columns_keep_their_missing_values(tmp_path):
+    path = write(tmp_path / "a.csv", {"t": T[:3], "fridge": [1, None, 3], "oven (kW)": [0, 2, 0]})
+    t_ms, columns = read_columns(path)
+    np.testing.assert_array_equal(t_ms, T[:3] * 1000)
+    np.testing.assert_equal(columns, {"fridge": [1, np.nan, 3], "oven (kW)": [0, 2000, 0]})
+
+
+def test_small_tables():
+    table = read_table(b"My prices\n\nStart; Price\n17.06.2025 02:00; 0,31\n;\n17.06.2025 03:00;-0,02\n")
+    assert list(parse_numbers(table["price"])) == [0.31, -0.02]
+    assert parse_times(table["start"], ReadOptions(timezone="Europe/Berlin"))[0] == START_S * 1000
+    assert read_table(b"Name,Zone\nAnn,UTC\nBo,\n").rows() == [("Ann", "UTC"), ("Bo", None)]
+    assert read_table(b"name,min_w,max_w\nfridge,,\nkettle,1800,2200\n")["name"].to_list() == ["fridge", "kettle"]
