@@ -1,8 +1,9 @@
 """How much faster two workers clear a backlog of analysis than one."""
 
 import argparse
-import os
 import time
+
+import psutil
 
 from benchmarks.fleet import scratch_fleet
 from benchmarks.load import simulated_recording
@@ -25,9 +26,11 @@ def clear(homes: list[Recording], workers: int) -> float:
             for household, recording in zip(households, homes, strict=True):
                 recordings.add_upload(db, household["id"], recording)
         start_s, start_cpu_s = time.monotonic(), sum(process.cpu_s() for process in processes)
+        psutil.cpu_percent()
         wait_for(is_clear, 3600, pause_s=0.2)
+        busy = psutil.cpu_percent()
         elapsed_s, cpu_s = time.monotonic() - start_s, sum(process.cpu_s() for process in processes) - start_cpu_s
-    print(f"{workers} workers: {elapsed_s:.1f} s, {cpu_s:.1f} s of CPU, at a load average of {os.getloadavg()[0]:.1f}")
+    print(f"{workers} workers: {elapsed_s:.1f} s, with {cpu_s:.1f} s of CPU, and the machine {busy:.0f} % busy")
     return elapsed_s
 
 

@@ -40,9 +40,9 @@ def new_id() -> str:
 
 
 def check_name(name: str) -> str:
-    name = name.strip()
+    name = " ".join(name.split())
     if not 0 < len(name) <= MAX_NAME_LENGTH or any(unicodedata.category(letter) in ("Cc", "Cs") for letter in name):
-        raise InputError(f"a name has 1 to {MAX_NAME_LENGTH} characters, and no line breaks or control characters")
+        raise InputError(f"a name has 1 to {MAX_NAME_LENGTH} characters, and no control characters")
     return name
 
 

@@ -35,6 +35,7 @@ def short_windows(monkeypatch):
     monkeypatch.setattr(load_method(Settings()), "LEARNING_DAYS", 2)
 
 
+@pytest.mark.parametrize("database_url", [""])
 @pytest.mark.usefixtures("short_windows")
 def test_a_stream_is_analysed_as_it_comes_and_ends_as_its_file_would(service):
     home, recording = add_home(service), simulated_recording(2, 7, 20_007 * DAY_MS)
