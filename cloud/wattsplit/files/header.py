@@ -53,7 +53,10 @@ def _first_data_row(rows: list[list[str]]) -> int:
             found = [index for index, shape in enumerate(shapes) if shape == usual]
             # "Exported on, 2025-06-17" has the same shape as some data, but the header is still to come.
             names_after = [index for index in range(found[0], found[len(found) // 2]) if _is_names(rows[index])]
-            if is_data is looks_like_time and names_after and not any(map(_is_number, rows[found[0]])):
+            is_detail = len(rows[found[0]]) < len(rows[found[len(found) // 2]]) or not any(
+                map(_is_number, rows[found[0]])
+            )
+            if is_data is looks_like_time and names_after and is_detail:
                 return next(index for index in found if index > names_after[0])
             return found[0]
     widest = max(map(_filled, rows), default=0)

@@ -1,7 +1,7 @@
 """The readers that the commands, the upload and the Python API call."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from wattsplit.errors import InputError
+from wattsplit.files import limits
 from wattsplit.files.formats import label_channels, reading, tables_in
 from wattsplit.files.home import Flows, channels
 from wattsplit.files.options import DEFAULTS, ReadOptions
@@ -131,6 +132,7 @@ def _sheets(sources: list[Source], options: ReadOptions, notes: list[str]) -> li
             with reading(source.name):
                 sheets.append(Sheet(table, options, time_choice(options.columns)))
             readable.add(source)
+            _check_values_read(sheets)
         except NotALogError as refusal:
             refusals.setdefault(source, refusal)
     for source, reason in refusals.items():
@@ -144,17 +146,23 @@ def _sheets(sources: list[Source], options: ReadOptions, notes: list[str]) -> li
 
 def _load(columns: list[Column], options: ReadOptions, unit: Unit | None) -> tuple[list[Pick], list[Column]]:
     """Choose and read columns, and choose again without those that prove to be empty."""
+    sheets = {column.sheet for column in columns}
     while True:
         picks = select(columns, options.columns, unit)
         chosen = [column for pick in picks for column in pick.columns]
         for sheet in dict.fromkeys(column.sheet for column in chosen):
             sheet.load([column for column in chosen if column.sheet is sheet])
+            _check_values_read(sheets)
         empty = [column for column in chosen if np.isnan(column.sheet.trace(column).values).all()]
         if not empty:
             return picks, columns
         columns = [column for column in columns if column not in empty]
         if all(column.meaning.kind == Kind.OTHER for column in columns) or (options.columns and empty == chosen):
             raise InputError(f"{empty[0].sheet.table.file} has no numbers in {listed(empty)}")
+
+
+def _check_values_read(sheets: Iterable[Sheet]) -> None:
+    limits.check_limit(sum(sheet.values_read for sheet in sheets), limits.MAX_VALUES, "the log", "values")
 
 
 def _flows(picks: list[Pick], unit: Unit | None, notes: list[str]) -> Flows:

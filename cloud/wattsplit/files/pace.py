@@ -45,6 +45,8 @@ def _is_change_only(t_ms: Times, values: Values) -> bool:
     repeats = np.count_nonzero(changes[prompt] == 0)
     if repeats > 0.005 * prompt.sum() or late.mean() < 0.02:
         return False
+    if pace_ms > MINUTE_MS and late.mean() > 0.3:  # no meter is polled so seldom and so unevenly
+        return True
     # Where the smallest possible change is common, a regular log would often have none at all.
     smallest = np.count_nonzero(changes <= 1.5 * changes[changes > 0].min())
     silences = np.count_nonzero(late & (steps_ms > longest_silence_ms(pace_ms)))

@@ -47,6 +47,7 @@ class Sheet:
     def __init__(self, table: Table, options: ReadOptions, time_column: str | None = None) -> None:
         self.table, self._options = table, options
         self.notes = list(table.notes)
+        self.values_read = 0
         chosen = next((key for key in table.sample.columns if table.name_of(key).lower() == time_column), None)
         self._time = find_time_columns(table, chosen)
         time_name = " ".join(map(table.name_of, self._time.keys))
@@ -87,15 +88,15 @@ class Sheet:
             return False
         if _NAMES_A_SERIES.fullmatch(words):
             return not is_numeric or (sample[key].n_unique() <= 4 and words not in ("quantity", "measurement", "meter"))
+        splits_times = sample.select(*self._time.keys, key).n_unique() > 1.3 * sample.select(self._time.keys).n_unique()
         if is_numeric:
-            return False
-        times = sample.select(self._time.keys).n_unique()
+            return splits_times and words in ("tariff", "tarif", "tarief", "id")
         meaning = meaning_of(sample[key].drop_nulls()[0])
         return (
             "_value" in self.table.names  # InfluxDB's tags
             or meaning.flow in (Flow.IMPORT, Flow.EXPORT, Flow.GRID, Flow.SOLAR, Flow.CONSUMPTION)
             or (meaning.kind in (Kind.POWER, Kind.ENERGY) and not meaning.rest)
-            or sample.select(*self._time.keys, key).n_unique() > 1.3 * times
+            or splits_times
         )
 
     def _column(self, key: str, labels: tuple[str, ...] = ()) -> Column:
@@ -134,7 +135,8 @@ class Sheet:
         with reading(table.file), np.errstate(over="ignore"):
             for block in table.blocks([*self._time.keys, *self._label_keys, *keys]):
                 rows += len(block)
-                check_limit(rows * (1 + len(keys)), limits.MAX_VALUES, table.file, "values")
+                self.values_read += len(block) * (1 + len(keys))
+                check_limit(self.values_read, limits.MAX_VALUES, table.file, "values")
                 cells = block.select(self._time.cells).to_series()
                 times.add(cells)
                 blank += cells.null_count()
@@ -146,7 +148,9 @@ class Sheet:
         values: dict[str, Values] = {key: buffers.pop(key).filled() for key in keys}
         self._describe(times, readers, rows)
 
-        timed = (t_ms >= EARLIEST_MS) & (t_ms < MAX_TIME_MS)
+        timed = t_ms >= EARLIEST_MS
+        if t_ms.max(initial=0) >= MAX_TIME_MS:
+            timed &= t_ms < MAX_TIME_MS
         unread = rows - blank - np.count_nonzero(timed)
         if not timed.any() or unread > 5 + rows // 5:
             raise InputError(f"{table.file}: {unread:,} of {rows - blank:,} rows have no date from 1990 to 2099")

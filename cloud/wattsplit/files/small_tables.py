@@ -26,7 +26,8 @@ def read_table(source: Path | str | bytes, name: str = "the table") -> pl.DataFr
             raise InputError(f"{name} must be one file")
         check_limit(sources[0].path.stat().st_size, limits.MAX_SMALL_TABLE_BYTES, name, "bytes")
         table = tables_in(sources[0], DEFAULTS, as_numbers=False)[0]
-        keys = table.sample.columns
+        if not (keys := table.sample.columns):
+            raise InputError(f"{name} has no columns")
         check_limit(len(keys) * sources[0].path.stat().st_size, 10 * limits.MAX_VALUES, name, "values")
         frame = pl.concat([table.sample.clear(), *table.blocks(keys)])
     frame = frame.select(pl.all().cast(pl.String).str.strip_chars().replace("", None))

@@ -3,6 +3,7 @@
 import csv
 import re
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
 from itertools import accumulate
@@ -20,7 +21,8 @@ from wattsplit.files.times import looks_like_time
 
 _SEPARATORS = "\t;|, "  # the less likely a mark is to stand inside a cell, the earlier
 _HEAD_BYTES = 4 * limits.MAX_LINE_BYTES
-_BLOCK_BYTES = 4 << 20
+_BLOCK_BYTES = 8 << 20
+_FEW_COLUMNS = 6
 _BYTE_ORDER_MARK = b"\xef\xbb\xbf"
 _STRAY_ROWS = 3  # and one in a thousand
 
@@ -61,12 +63,13 @@ def read_text(source: Source, as_numbers: bool = True) -> Table:
 
 def _find_separator(lines: list[str]) -> str:
     lines = [line for line in lines if line.strip()][-60:]
-    lines = [line for line in lines if re.search(r"\d", line)] or lines
+    with_digits = [line for line in lines if re.search(r"\d", line)]
+    lines = with_digits if 3 * len(with_digits) > len(lines) and len(with_digits) > 1 else lines
     unquoted = [re.sub(r'"[^"]*"', "", line) for line in lines]
     for separator in _SEPARATORS:
         if separator == " " and not any(looks_like_time(line.split()[0]) for line in lines):
             break
-        if 2 * sum(separator in line for line in unquoted) >= len(lines):
+        if 2 * sum(separator in line for line in unquoted) > len(lines):
             return separator
     return max(_SEPARATORS[:-1], key="".join(unquoted).count)
 
@@ -92,8 +95,7 @@ class _BlockReader:
         # One column more than the header has shows the rows that are too long.
         beyond = str(self._width)
         rows = too_long = 0
-        for block in self._whole_lines():
-            frame = self._parse(block, [*keys, beyond])
+        for frame in _one_ahead(self._parse(block, [*keys, beyond]) for block in self._whole_lines()):
             rows += len(frame)
             if frame[beyond].null_count() < len(frame):
                 spills = frame[beyond].str.contains(r"^\s*\d").fill_null(False)
@@ -109,7 +111,7 @@ class _BlockReader:
     def _whole_lines(self) -> Iterator[bytes]:
         """Each block starts with a header of ours, since polars takes the table's width from the first line."""
         header = self._separator.join(map(str, range(self._width + 1))).encode() + self._line_end
-        buffer = bytearray(_BLOCK_BYTES)
+        buffer = bytearray(min(_BLOCK_BYTES, self._source.path.stat().st_size))
         with self._source.path.open("rb") as file:
             file.seek(self._offset)
             rest = b""
@@ -125,6 +127,9 @@ class _BlockReader:
     def _parse(self, block: bytes, keys: list[str]) -> pl.DataFrame:
         if self._aligned:
             block = self._line_end.join(b" ".join(line.split()) for line in block.split(self._line_end))
+        if len(keys) > _FEW_COLUMNS:  # even an empty line takes room in every column
+            cells = block.count(self._line_end) * len(keys)
+            check_limit(cells, 2 * _BLOCK_BYTES, self._source.name, "empty cells in one place")
         read = partial(
             pl.read_csv,
             block,
@@ -142,6 +147,15 @@ class _BlockReader:
         frame = read(schema=as_text)
         self._number_types = _plain_number_types(frame.tail(SAMPLE_ROWS)) if self._as_numbers else {}
         return frame
+
+
+def _one_ahead(frames: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+    """The next block is parsed while the caller works on this one."""
+    with ThreadPoolExecutor(1) as worker:
+        coming = worker.submit(next, frames, None)
+        while (frame := coming.result()) is not None:
+            coming = worker.submit(next, frames, None)
+            yield frame
 
 
 def _plain_number_types(sample: pl.DataFrame) -> dict[str, Any]:

@@ -139,7 +139,7 @@ class TimeReader:
             numbers = np.rint((numbers - _SPREADSHEET_1970) * 86_400.0)  # a day's fraction is not exact
         t_ms = numbers * scale
         if t_ms.dtype.kind == "i":
-            return t_ms
+            return t_ms.view(np.int64)
         t_ms[~(np.abs(t_ms) < MAX_TIME_MS)] = NO_TIME
         return np.rint(t_ms, out=t_ms).astype(np.int64)
 
@@ -238,7 +238,10 @@ def _parse_by_hour(cells: pl.Series, spelling: str, offset_ms: int) -> NDArray[n
     start_ms = _parse(cells.gather(starts), spelling, offset_ms)
     if not sound.all() or (start_ms == NO_TIME).any():
         return _parse(cells, spelling, offset_ms)
-    return np.repeat(start_ms - past_ms[starts], np.diff(starts, append=len(cells))) + past_ms
+    start_ms = np.subtract(start_ms, past_ms[starts])
+    t_ms = np.repeat(start_ms, np.diff(starts, append=len(cells)))
+    t_ms += past_ms
+    return t_ms
 
 
 @lru_cache(maxsize=256)

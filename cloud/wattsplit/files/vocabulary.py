@@ -47,6 +47,7 @@ _NEVER = _any_of("""
     max* min minimum minimal* lowest highest std* limit* threshold forecast* predict* prognos* estimated_production
     fund yesterday previous last_(?:period|reset|month|year) capacity self_(?:consum*|use*) eigenverbr* autoconsom*
     *varh vah kvah (?:react*|apparent|aprt)_energy blindarbeit irradia* radiation rssi uptime setpoint
+    elapsed (?:solar|pv)_to_(?:home|house|load)
 """)
 _OTHER = _any_of("""
     v volt* vrms *spannung spanning tension tensione voltaje spenning amp amps ampere* irms i current currents
@@ -63,15 +64,16 @@ _ENERGY = _any_of("""
     cumul* kumul* lifetime *电量* *電力量* энергия
 """)
 _COUNTER = _any_of("*hlerstand *meterstand* counter cumul* kumul* lifetime odometer index")
-_APPARENT = _any_of("apparent* aprt schein* schijnba* aparente papp sinsts s")
+_APPARENT = _any_of("apparent* aprt schein* schijnba* aparente papp sinsts ^s")
 _REACTIVE = _any_of("react* reakt* reatt* blind* q")
-_EXPORT = _any_of("""
+_EXPORT = _any_of(r"""
     export* ret return* feed_in fed_in *einspeis* eingespeist *teruglever* teruggelever* inject* inyec* immess*
-    immissione vertid* excedente* sold sell to_grid grid_out sent received surplus outgoing salg oddan* reverse out
+    immissione vertid* excedente* sold sell to_grid grid_out sent received surplus outgoing salg
+    oddan* reverse out ^as(?=\skwh)
 """)
-_IMPORT = _any_of("""
+_IMPORT = _any_of(r"""
     import* *bezug* bezogen delivered levering geleverd afname soutir* prelev* prelievo purchase* bought buy
-    from_grid grid_in incoming pobran* forward
+    from_grid grid_in incoming pobran* forward ae(?=\skwh)
 """)
 _SOLAR = _any_of(
     "solar* solaire pv* photovolta* fotovolta* zon zonne* inverter wechselrichter omvormer onduleur solcell*"
@@ -79,8 +81,8 @@ _SOLAR = _any_of(
 _PRODUCTION = _any_of("produc* produk* produz* generat* gen *erzeug* opwek* yield *ertrag *opbrengst")
 _BATTERY = _any_of("batter* batt bat bateria *speicher* akku* accu thuisbatterij storage powerwall")
 _DISCHARGE = _any_of("discharg* entlad* ontla* decharge descarga scarica")
-_CHARGE = _any_of("charge charged charging ladung laden ladeleistung opladen carga carica")
-_GRID = _any_of("grid mains? net netto netz* aggregate agg whe reseau rete red utility site_meter whole_(?:house|home)")
+_CHARGE = _any_of("to_battery charge charged charging ladung laden ladeleistung opladen carga carica")
+_GRID = _any_of("grid mains? net netto netz* aggregate agg whe reseau rete utility site_meter whole_(?:house|home)")
 _CONSUMPTION = _any_of("""
     consum* consom* conso *verbrauch* *verbruik* usage use used load *forbruk* *forbrug *forbrukning kulutus zuzycie
     spotreba
@@ -96,7 +98,7 @@ _FILLER = _any_of("""
     activa attiva total* tot sum summe gesamt* totaal global avg average mean moyenne gemiddeld mittel* instant* now
     momentan* aktuell* actueel actuel* huidig* live house home household haus* huis maison casa meter* smart elec*
     elek* strom* stroom* el ac in of the de du la des per today daily channel ch phases? fase all column col
-    hour* hourly half minutes? p_1 dsmr
+    hour* hourly half minutes? p_1_meter dsmr overall site hh
 """)
 _PHASE = re.compile(r"\b(?:l|ph|phase|fase|faza|line|leg) ?([123])\b|\b(?:ph|phase|fase|leg) ([abcrst])\b")
 _PHASE_LETTER = re.compile(r"\b([abc])\b")
@@ -108,6 +110,7 @@ _ENERGY_TARIFF = _any_of("peak day dag tag low high normal")
 _PEAK = _any_of("peak spitze* pointe")
 _OBIS = re.compile(r"(?<![\d.])(?:1-\d:)?(\d\d?)[._]([78])[._](\d)(?:\*255)?(?![\d.])")
 _OBIS_WORDS = {1: "import", 2: "export", 3: "reactive", 4: "max", 9: "apparent", 15: "grid", 16: "grid"}
+_AS_LETTERS = str.maketrans("0123456789", "ghijklmnop")  # so that a serial number stays one word
 _REWRITES = [
     (re.compile(pattern), replacement)
     for pattern, replacement in (
@@ -118,6 +121,13 @@ _REWRITES = [
         (r"(?i)\d+[ _-]?(min|minutes?|sec|s|h)(?![a-z])", " "),
         (r"(?i)(?<![a-z])(k|kilo)[ _-]+(?=w|va)", r"\1"),
         (r"(?i)(?<![a-z])(k?w)[ _.·*-]h(?![a-z])", r"\1h"),
+        (
+            r"(?i)(?<![a-z\d])(?=[a-f]*\d)[a-f\d]{6,}(?![a-z\d])",
+            lambda serial: serial[0].translate(_AS_LETTERS).lower(),
+        ),
+        (r"(?i)red[ _]phase", "L1"),
+        (r"(?i)(yellow|white)[ _]phase", "L2"),
+        (r"(?i)blue[ _]phase", "L3"),
         (r"(?i)watt[ _-]?hour", "watthour"),
         (r"(?i)kilowatt", "kilowatt"),
         (r"k(W[hH]?|VA[rR]?h?|Watt)", lambda match: " " + match[0].lower()),
@@ -164,10 +174,10 @@ def meaning_of(name: str) -> Meaning:
     unit = next((SPELLINGS[spelling] for spelling in reversed(_UNIT.findall(words.text))), None)
     flow, tariff, numbered = _flow(words), words.take(_TARIFF), words.take(_PHASE)
     kind = _kind(words, unit, is_labelled=bool(tariff))
-    if kind == Kind.ENERGY:
-        tariff = tariff or words.take(_ENERGY_TARIFF)
-    elif not tariff and words.take(_PEAK):
+    if kind != Kind.ENERGY and not tariff and words.take(_PEAK):
         kind = Kind.OTHER
+    elif kind == Kind.ENERGY or (kind == Kind.UNKNOWN and flow != Flow.PLAIN):
+        tariff = tariff or words.take(_ENERGY_TARIFF)
     phase = "123abcrst".index(numbered[1] or numbered[2]) % 3 + 1 if numbered else 0
     if letter := words.take(_PHASE_LETTER):
         if kind == Kind.UNKNOWN and letter[1] == "a" and (phase or flow not in (Flow.GRID, Flow.SUBMETER)):

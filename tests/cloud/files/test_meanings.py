@@ -181,3 +181,27 @@ def test_one_file_a_day_in_any_order_with_overlap(tmp_path):
     days = {"export (1).csv": slice(8600, None), "history.csv": slice(8640)}
     paths = [write(tmp_path / name, {"time": T[rows], "kWh": kwh(LOAD)[rows]}) for name, rows in days.items()]
     assert_channels(read(*paths), {"grid": LOAD})
+
+
+def test_numbered_columns_are_not_guessed(tmp_path):
+    with pytest.raises(InputError, match="--column l1="):
+        read(write(tmp_path / "a.csv", {"time": T, "p1": LOAD, "p2": LOAD, "p3": LOAD}))
+
+
+def test_a_serial_number_is_no_phase(tmp_path):
+    columns = {f"sensor.em3_c45b3a_channel_{letter}_power": LOAD * n for n, letter in enumerate("ab", 1)}
+    log = read(write(tmp_path / "a.csv", {"time": T, **columns}))
+    assert_channels(log, {"grid": 3 * LOAD, "grid.l1": LOAD, "grid.l2": 2 * LOAD})
+
+
+def test_tariffs_on_alternate_rows(tmp_path):
+    energy = np.c_[LOAD * NIGHT, LOAD * ~NIGHT].ravel() / 360
+    path = write(tmp_path / "a.csv", {"time": T.repeat(2), "tariff": np.tile([1, 2], len(T)), "Wh": energy})
+    assert_channels(read(path), {"grid": LOAD})
+
+
+def test_a_utility_download_with_account_details(tmp_path):
+    rows = [f"Electric usage,2025-06-17,{hour:02}:00,{hour:02}:59,0.{5 + hour % 2},kWh,$0.03," for hour in range(24)]
+    top = ["Name,Jo", "Account Number,1234567890", "", "TYPE,DATE,START TIME,END TIME,USAGE,UNITS,COST,NOTES"]
+    (tmp_path / "a.csv").write_text("\n".join(top + rows))
+    assert net_wh(read(tmp_path / "a.csv")) == pytest.approx(13_200)

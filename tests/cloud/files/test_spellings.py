@@ -101,3 +101,6 @@ def test_small_tables():
     assert parse_times(table["start"], ReadOptions(timezone="Europe/Berlin"))[0] == START_S * 1000
     assert read_table(b"Name,Zone\nAnn,UTC\nBo,\n").rows() == [("Ann", "UTC"), ("Bo", None)]
     assert read_table(b"name,min_w,max_w\nfridge,,\nkettle,1800,2200\n")["name"].to_list() == ["fridge", "kettle"]
+    assert read_table(b'name,zone\n"Li, A",UTC\nFlat\t2,UTC\n')["name"].to_list() == ["Li, A", "Flat\t2"]
+    with pytest.raises(InputError, match="no columns"):
+        read_table(b"null")
