@@ -31,6 +31,8 @@ class NumberReader:
 
     def read(self, cells: pl.Series) -> NDArray[np.float64]:
         """NaN where a cell has no finite number."""
+        if cells.dtype == pl.String and self._decimal_mark is None:
+            self._find_decimal_mark(cells.head(1000), may_guess=False)
         if cells.dtype != pl.String:
             self._decimal_mark = "." if cells.dtype.is_float() else self._decimal_mark
             values = cells.cast(pl.Float64, strict=False).to_numpy()
@@ -91,7 +93,7 @@ class NumberReader:
                 scales[(suffixes == suffix).fill_null(False).to_numpy()] = unit.scale if unit else 1
         return scales
 
-    def _find_decimal_mark(self, figures: pl.Series) -> None:
+    def _find_decimal_mark(self, figures: pl.Series, may_guess: bool = True) -> None:
         marked = figures.filter(figures.str.contains_any([".", ","])).head(5000)
         marked = marked.filter(marked.str.contains(r"^[-+\u2212]?[\d\s.,']*\d([eE][-+]?\d+)?$"))
         if marked.is_empty():
@@ -100,6 +102,7 @@ class NumberReader:
         if len(telling):
             votes = [_decimal_mark_of(figure) for figure in telling]
             self._decimal_mark = max(".,", key=votes.count)
+        if len(telling) or not may_guess:
             return
         # Every marked cell reads both ways. Beside whole hundreds, and nothing bigger, they are thousands.
         mark, other = (",", ".") if "," in marked[0] else (".", ",")

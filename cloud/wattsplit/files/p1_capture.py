@@ -39,7 +39,7 @@ def read_p1_capture(source: Source, options: ReadOptions) -> Table:
             cut = block.rfind(b"\n/", -MAX_TELEGRAM_BYTES) + 1 or len(block)
             parts.append(_read_block(block[:cut], parser, winter_offset_h))
             rest = block[cut:]
-    figures = np.concatenate([*parts, _read_block(rest, parser, winter_offset_h)])
+    figures = np.concatenate([*parts, _read_block(rest + b"\r\n", parser, winter_offset_h)])
     if not len(figures):
         raise InputError(f"{source.name} has no sound P1 telegram ({parser.bad} are damaged)")
     notes = [f"P1 telegrams: {len(figures):,} kept, {parser.bad:,} damaged and dropped."]

@@ -47,10 +47,12 @@ def find_time_columns(table: Table, chosen: str | None) -> TimeColumns:
         raise NotALogError(f"{table.file} {problem}")
     key = max(ranks, key=lambda key: (key not in of_query, ranks[key]))
     all_keys = {*clocks, *(other for other in ranks if ranks[other][1]), key}
-    date = pl.col(key).cast(pl.String).str.strip_chars().str.strip_suffix(" 00:00:00")
+    date = pl.col(key).cast(pl.String)
+    if table.sample.select(date.str.contains(":").any()).item():  # a spreadsheet's dates come with a midnight
+        date = date.str.replace(r" 00:00:00[.0]*$", "")
     if clocks and key in dates:
         clock = min(clocks, key=lambda clock: bool(_END_WORDS.search(words[clock])))
-        cells_expr = pl.concat_str(date, pl.col(clock).str.strip_chars(), separator=" ")
+        cells_expr = pl.concat_str(date, pl.col(clock), separator=" ")
         return TimeColumns(cells_expr, [key, clock], all_keys, bool(_END_WORDS.search(words[clock])))
     hour = next((other for other in words if _HOUR_WORDS.fullmatch(words[other]) and other not in ranks), None)
     if hour and key in dates:
