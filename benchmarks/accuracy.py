@@ -48,7 +48,7 @@ def stages(trials: list[Trial]) -> None:
         "spreading over the graphs": (detection, "recognise", first_look),
         "fridge chains": (detection, "find_chains", lambda *_: []),
         "the slow trace's remainder": (method, "remainder_power", lambda _: {}),
-        "the time zone's hint": (detection, "voltage_hint", lambda _: 0.0),
+        "the time zone's hint": (method, "voltage_hint", lambda _: 0.0),
     }
     print("| Without | matched | named |")
     for label, (module, name, stand_in) in without.items():
@@ -74,7 +74,7 @@ def names(trials: list[Trial]) -> None:
             if one.confident and one.id in power_w:
                 owners = [
                     f for f in trial.scored_families() if _true_share(trial, power_w[one.id], trial.truth_w(f)) > 0.5
-                ]  # type: ignore[arg-type]
+                ]
                 if not owners and family not in trial.scored_families():
                     unverifiable += 1
                     continue
@@ -90,7 +90,6 @@ def names(trials: list[Trial]) -> None:
 def _one_correction(trial: Trial, analysis: Analysis, family: str, number: int) -> Correction | None:
     """What a household would do: name the largest load that is this appliance, or else unname one that is not."""
     true_w, seconds = trial.truth_w(family), trial.home.seconds
-    assert true_w is not None
     kind = next(kind for kind in TYPE_NAMES if scorer().family(kind) == family)
     gains = {}
     for key, watts in trial.power_w(analysis).items():

@@ -51,10 +51,10 @@ class Trial:
     def power_w(self, analysis: Analysis) -> dict[int, np.ndarray]:
         return {key: steps.at(self.t_ms, 0.0) for key, steps in analysis.appliance_power(analysis.extent).items()}
 
-    def truth_w(self, family: str) -> np.ndarray | None:
+    def truth_w(self, family: str) -> np.ndarray:
         """Everything sub-metered of a family of types."""
         columns = [column for column in self.home.table if scorer().family(column) == family]
-        return np.nan_to_num(self.home.truth(columns)) if columns else None
+        return np.nan_to_num(self.home.truth(columns))
 
     def scored_families(self) -> list[str]:
         return sorted({scorer().family(column) for column in self.home.meta["scored"]} - {None})

@@ -26,7 +26,7 @@ def main() -> None:
         started_s, seeds = time.monotonic(), range(100_000 * index, 100_000 * index + stage.homes)
         with ProcessPoolExecutor() as pool:
             parts = list(pool.map(partial(examples_from, stage, networks, options.traces), seeds, chunksize=8))
-        networks[stage.network] = fit(Examples.join(parts), stage.hidden, stage.steps, stage.dropout)
+        networks[stage.network] = fit(Examples.join(parts), stage.hidden, stage.steps, stage.dropout, stage.decay)
         print(f"{stage.network}: {time.monotonic() - started_s:.0f} s", flush=True)
     save_networks(networks, WEIGHTS_FILE)
 

@@ -9,7 +9,6 @@ from wattsplit.engine.auto.network import Matrix, Network, softmax
 
 _BATCH = 512
 _RATE = 3e-3
-_WEIGHT_DECAY = 0.05
 
 
 @dataclass(frozen=True)
@@ -33,7 +32,7 @@ class Examples:
         return Examples(kept.features, kept.targets, kept.weights / chance[keep])
 
 
-def fit(examples: Examples, hidden: tuple[int, ...], steps: int, dropout: float = 0.0) -> Network:
+def fit(examples: Examples, hidden: tuple[int, ...], steps: int, dropout: float = 0.0, decay: float = 0.05) -> Network:
     """One target column is a probability, and several are exclusive classes."""
     rng = np.random.default_rng(0)
     some = examples.features[rng.integers(len(examples.features), size=20_000)].astype(np.float32)
@@ -55,7 +54,7 @@ def fit(examples: Examples, hidden: tuple[int, ...], steps: int, dropout: float 
         ):
             momentum += 0.1 * (gradient - momentum)
             energy += 0.01 * (gradient * gradient + 1e-12 - energy)
-            layer -= pace * (momentum / np.sqrt(energy) + _WEIGHT_DECAY * layer)
+            layer -= pace * (momentum / np.sqrt(energy) + decay * layer)
             layer[np.abs(layer) < 1e-20] = momentum[np.abs(momentum) < 1e-20] = 0  # subnormal numbers are very slow
     first = layers[0][:-1] / scale[:, None]  # so that the network takes features as they are
     return Network((np.vstack([first, layers[0][-1] - mean @ first]), *layers[1:]))

@@ -19,7 +19,7 @@ from wattsplit.simulate.meter import Meter
 from wattsplit.simulate.parts import DAY_S, DAYTIME, Profile, Uses, Workshop
 from wattsplit_shared.channel import Channel
 
-_PERIODS_S = (1, 2, 3, 3, 5, 6, 6, 8, 8, 10, 10, 15, 20, 30, 30, 30, 60, 60, 60)
+_PERIODS_S = (1, 3, 3, 5, 6, 6, 8, 8, 10, 10, 15, 20, 30, 30, 30, 60, 60, 60, 60)
 # For a kind of simulated load: the files of recorded appliances that may stand in for it, and their uses a day.
 _RECORDED = {
     "fridge": (("fridge",), 0),
@@ -70,7 +70,7 @@ def simulated_home(seed: int, traces: Path) -> KnownHome:
         types.append({"freezer": "fridge"}.get(kind, str(kind) if kind in TYPE_NAMES else UNKNOWN))
         mains_w = mains_w + truths_w[-1]
     if home.solar_w is None and shop.chance(0.4):  # a clamp with no voltage sensor
-        mains_w = np.hypot(mains_w, home.reactive_var * shop.between(0.4, 1.2))
+        mains_w = np.hypot(mains_w, home.reactive_var * shop.between(0.4, 1.5))
     mains_w = mains_w * (1 + shop.between(0.001, 0.012) * rng.standard_normal(len(mains_w)))
     if period_s < 10 and shop.chance(0.25):  # a meter that is read more often than it updates
         mains_w = mains_w[

@@ -4,7 +4,7 @@ import numpy as np
 
 from training.fitting import Examples
 from training.homes import KnownHome
-from wattsplit.engine.auto.bursts import Bursts
+from wattsplit.engine.auto.bursts import FALLING, FIRST, LAST, RISEN, Bursts
 from wattsplit.engine.auto.candidates import Candidates
 from wattsplit.engine.auto.detection import Detection
 from wattsplit.engine.auto.recognition import CLASSES, SPURIOUS
@@ -48,7 +48,7 @@ def pair_examples(home: KnownHome, pairs: Candidates) -> Examples:
 def burst_examples(home: KnownHome, bursts: Bursts, features: np.ndarray) -> Examples:
     """A burst is a load's as far as that load made its edges and drew its energy. The rest of it is spurious."""
     truth_w = home.truth_w
-    first, full, last_full, last = (bursts.shape_points[:, knot] for knot in (0, 3, 5, 8))
+    first, full, last_full, last = (bursts.shape_points[:, knot] for knot in (FIRST, RISEN, FALLING, LAST))
     rose_w, fell_w = truth_w[:, full] - truth_w[:, first - 1], truth_w[:, last_full] - truth_w[:, last + 1]
     switched = (np.clip(rose_w / bursts.rise_w, 0, 1) + np.clip(fell_w / bursts.fall_w, 0, 1)) / 2
     joules = np.cumsum(truth_w * home.trace.seconds, axis=1)

@@ -10,7 +10,7 @@ from training.homes import KnownHome
 from training.labels import burst_examples, pair_examples, remainder_examples
 from wattsplit.engine.auto.bursts import Bursts
 from wattsplit.engine.auto.candidates import Candidates, find_candidates
-from wattsplit.engine.auto.detection import detect_in
+from wattsplit.engine.auto.detection import detect
 from wattsplit.engine.auto.electrical import Electrical
 from wattsplit.engine.auto.network import Network, Networks
 from wattsplit.engine.auto.pairing import PASSES, find_bursts, pair_in_passes
@@ -30,6 +30,7 @@ class Stage:
     hidden: tuple[int, ...]
     steps: int
     dropout: float = 0.0
+    decay: float = 0.05
 
 
 def _some(home: KnownHome, candidates: list[Candidates]) -> Examples:
@@ -77,14 +78,14 @@ def _bursts_in_home(home: KnownHome, networks: Networks) -> Examples:
 
 
 def _remainder(home: KnownHome, networks: Networks) -> Examples:
-    return remainder_examples(home, detect_in(home.trace, _NO_ELECTRICAL, networks, home.hint))
+    return remainder_examples(home, detect(home.trace, _NO_ELECTRICAL, networks, home.hint))
 
 
 STAGES = (
     Stage("pair", _first_pass_pairs, 40, 4000, (32,), 2000),
     Stage("pair", _pairs, 200, 4000, (64, 32), 30_000),
     Stage("pair_in_context", _pairs_in_context, 300, 4000, (96, 48), 30_000),
-    Stage("burst", _bursts, 1400, 600, (160, 96), 30_000, dropout=0.1),
-    Stage("burst_in_home", _bursts_in_home, 1600, 500, (128, 64), 16_000, dropout=0.15),
-    Stage("remainder", _remainder, 600, 1000, (64, 32), 20_000, dropout=0.05),
+    Stage("burst", _bursts, 1600, 500, (160, 96), 30_000, dropout=0.12, decay=0.12),
+    Stage("burst_in_home", _bursts_in_home, 2400, 400, (128, 64), 24_000, dropout=0.25, decay=0.25),
+    Stage("remainder", _remainder, 600, 1000, (64, 32), 20_000, dropout=0.1, decay=0.2),
 )

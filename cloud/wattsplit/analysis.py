@@ -1,5 +1,6 @@
 """Disaggregation in memory, with no server."""
 
+import os
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
@@ -18,6 +19,8 @@ from wattsplit_shared.tables import MINUTES
 
 if TYPE_CHECKING:
     import polars as pl
+
+_STEPS_AHEAD = min(os.cpu_count() or 1, 3)
 
 
 class Analysis(History):
@@ -40,7 +43,7 @@ class Analysis(History):
         self._recording, self.settings, self.extent = recording, settings, extent
         days = np.unique(np.concatenate([track[MINUTES]["t_ms"] // DAY_MS for track in recording.tracks.values()]))
         usages = []
-        for step in update(recording.between, days.tolist(), extent, model or HomeModel(), settings):
+        for step in update(recording.between, days.tolist(), extent, model or HomeModel(), settings, _STEPS_AHEAD):
             self.model = step.model
             if step.usage:
                 usages.append(step.usage)

@@ -2,6 +2,7 @@
 
 import argparse
 import importlib
+import os
 import pkgutil
 import sys
 from collections.abc import Sequence
@@ -12,6 +13,8 @@ from wattsplit_shared import VERSION
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    # Our matrices are small. More threads only spin, and take a core from other work.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     parser = argparse.ArgumentParser(prog="wattsplit", description="What each appliance uses, from one meter.")
     parser.add_argument("--version", action="version", version=f"wattsplit {VERSION}")
     subparsers = parser.add_subparsers(required=True, metavar="COMMAND")

@@ -1,4 +1,4 @@
-"""The events of SC-M and SC-EV (Ghaffar et al., Sensors 22(11), 2022), window by window as the readings arrive.
+"""The events of SC-M and SC-EV (Ghaffar et al.), window by window as the readings arrive.
 
 Each window begins with the last reading of the one before, so every change between readings lies in just one window.
 """

@@ -18,7 +18,7 @@ _MODULES = {
 
 
 class Method(Protocol):
-    """A module with these names."""
+    """A module with these names. It may also have `prepare(mains, supply, settings)`, to work ahead in any thread."""
 
     LEARNING_DAYS: int  # the most days of data that one `learn` sees
     CONTEXT_MS: int  # how far `assign` must see past each end of a stretch to get that stretch right

@@ -1,7 +1,10 @@
 """Keeping a home's conclusions up to date, at a cost that depends on what is new and not on the length of history."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from itertools import chain
 
 import numpy as np
 
@@ -9,7 +12,7 @@ from wattsplit.engine.accounting import ALWAYS_ON_LOOKBACK_MS, account
 from wattsplit.engine.lessons import apply_lessons, take_lessons
 from wattsplit.engine.mains import Mains
 from wattsplit.engine.methods import Method, load_method
-from wattsplit.engine.model import HomeModel
+from wattsplit.engine.model import HomeModel, Supply
 from wattsplit.engine.settings import Settings
 from wattsplit.engine.submeters import list_submeters, submeter_loads
 from wattsplit.engine.supply import assess_supply, supply_notes
@@ -34,13 +37,14 @@ class Step:
 
 
 def update(
-    read: Reader, days: Sequence[int], changed: Span | None, model: HomeModel, settings: Settings
+    read: Reader, days: Sequence[int], changed: Span | None, model: HomeModel, settings: Settings, ahead: int = 0
 ) -> Iterator[Step]:
     """Take in new data, new corrections or another method, a few weeks at a time.
 
     `read` gives the home's merged recording in a span, and `days` lists in order every UTC day with data, counted
     from 1970. `changed` spans the data that arrived since the last update. A new home starts from `HomeModel()`.
     To analyse everything again and keep the appliances' ids, pass the whole history as `changed`.
+    `ahead` is how many later steps other threads may work on meanwhile.
     """
     method = load_method(settings)
     all_days = np.asarray(days, np.int64)
@@ -68,15 +72,40 @@ def update(
         yield Step(model, _usage(mains_around(_span_of(stale)), _span_of(stale), model, method, settings), None)
         return
     windows = _windows(all_days, _days_in(all_days, changed), method.LEARNING_DAYS)
-    for window, following in zip(windows, [*windows[1:], None], strict=True):
-        mains = mains_around(_span_of(window))
-        model = _learn(mains, model, method, settings)
+    stretches = _prepared_ahead(
+        (mains_around(_span_of(window)) for window in windows), model.supply, method, settings, ahead
+    )
+    for window, following, (mains, supply) in zip(windows, [*windows[1:], None], stretches, strict=True):
+        model = _learn(mains, replace(model, supply=supply), method, settings)
         span = _span_of(window if following is None else window[window < following[0]])
         usage = _usage(mains, span, model, method, settings)
         if following is None and window[-1] < all_days[-1]:
             # Old data that arrives late must not leave the model as the home was then.
-            model = _learn(mains_around(_span_of(all_days[-method.LEARNING_DAYS :])), model, method, settings)
+            latest = mains_around(_span_of(all_days[-method.LEARNING_DAYS :]))
+            model = _learn(latest, replace(model, supply=assess_supply(latest, supply)), method, settings)
         yield Step(model, usage, None if following is None else Span(span.end_ms, changed.end_ms))
+
+
+def _prepared_ahead(
+    stretches: Iterable[Mains], supply: Supply, method: Method, settings: Settings, ahead: int
+) -> Iterator[tuple[Mains, Supply]]:
+    waiting: deque[tuple[Mains, Supply, Future[object] | None]] = deque()
+    prepare = getattr(method, "prepare", None) if ahead else None
+    with ThreadPoolExecutor(max(ahead, 1)) as pool:
+        for mains in chain(stretches, [None] * ahead):
+            if mains is not None:
+                supply = assess_supply(mains, supply)
+                work = pool.submit(prepare, mains, supply, settings) if prepare and _can_be_split(mains) else None
+                waiting.append((mains, supply, work))
+            if len(waiting) > ahead or (waiting and mains is None):
+                ready, its_supply, work = waiting.popleft()
+                if work:
+                    work.result()
+                yield ready, its_supply
+
+
+def _can_be_split(mains: Mains) -> bool:
+    return len(mains.minutes) > 0 and mains.period_ms <= COARSEST_PERIOD_MS
 
 
 def _span_of(days: np.ndarray) -> Span:
@@ -108,8 +137,8 @@ def _learn(mains: Mains, model: HomeModel, method: Method, settings: Settings) -
     if not len(mains.minutes):
         return replace(model, notes=("There are no readings of the grid, which everything else is measured against.",))
     until_ms = int(mains.minutes["t_ms"][-1]) + MINUTE_MS
-    model = replace(model, notes=(), supply=assess_supply(mains, model.supply), learned_until_ms=until_ms)
-    if mains.period_ms <= COARSEST_PERIOD_MS:
+    model = replace(model, notes=(), learned_until_ms=until_ms)
+    if _can_be_split(mains):
         model = method.learn(mains, model, settings)
     else:
         model = replace(model, notes=(_too_coarse_note(mains.period_ms),))
@@ -128,7 +157,7 @@ def _too_coarse_note(period_ms: int) -> str:
 
 
 def _assign(mains: Mains, model: HomeModel, method: Method, settings: Settings) -> tuple[Rows, Rows]:
-    if not len(mains.minutes) or mains.period_ms > COARSEST_PERIOD_MS:
+    if not _can_be_split(mains):
         return np.empty(0, RUN), np.empty(0, PIECE)
     return method.assign(mains, model, settings)
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from wattsplit.engine.steps import Floats, Steps, Times
 from wattsplit.recording import Rows
@@ -22,9 +23,9 @@ QUARTER = np.dtype(
 )
 
 
-def make_rows(row_type: np.dtype, *columns: object) -> Rows:
+def make_rows(row_type: np.dtype, *columns: ArrayLike) -> Rows:
     """A structured array from its first columns, which broadcast. The remaining ones are zero."""
-    rows = np.zeros(np.broadcast_shapes(*(np.shape(column) for column in columns)), row_type)  # type: ignore[arg-type]
+    rows = np.zeros(np.broadcast_shapes(*(np.shape(column) for column in columns)), row_type)
     for name, column in zip(row_type.names or (), columns, strict=False):
         rows[name] = column
     return rows

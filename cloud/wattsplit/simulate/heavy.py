@@ -36,7 +36,7 @@ def heat_pump(shop: Workshop) -> Uses:
 
 
 def _fixed_speed(shop: Workshop) -> Uses:
-    watts = shop.between(1400, 4200) if shop.chance(0.75) else shop.between(500, 1400)
+    watts = shop.between(1400, 4200) if shop.chance(0.8) else shop.between(600, 1400)
     on_s, peak, duty = shop.between(8, 45) * MINUTE_S, shop.rng.choice([0.25, 0.68]), shop.between(0.15, 0.55)
     build_up, settle_s, inrush = shop.between(0.06, 0.3), shop.between(40, 300), shop.between(1.5, 4)
     weather = shop.rng.standard_normal(int(shop.days) + 2)

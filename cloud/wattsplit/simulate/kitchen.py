@@ -18,7 +18,7 @@ from wattsplit.simulate.parts import (
 
 
 def fridge(shop: Workshop) -> Uses:
-    watts = shop.between(90, 230) if shop.low_voltage else shop.between(38, 160)
+    watts = shop.between(90, 230) if shop.low_voltage else shop.between(36, 160)
     on_s = shop.between(7, 60) * MINUTE_S
     off_s = float(np.clip(on_s * shop.between(0.6, 3.5), 10 * MINUTE_S, 110 * MINUTE_S))
     inrush, excess, settle_s = shop.between(1.3, 12), shop.between(0.04, 0.35), shop.between(20, 400)

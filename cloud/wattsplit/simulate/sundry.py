@@ -66,18 +66,23 @@ def hair_dryer(shop: Workshop) -> Uses:
         profile *= 1 + unrest * shop.jumps(len(profile), 8)
         return np.concatenate([profile, flat(0, shop.between(5, 200)), blow()]) if shop.chance(0.45) else profile
 
-    return shop.uses(shop.between(0.15, 1.0), MORNING + DAYTIME, blow)
+    return shop.uses(shop.between(0.15, 1.5), MORNING + DAYTIME, blow)
 
 
 def boiler(shop: Workshop) -> Uses:
     """The pump or the fans of a gas boiler or furnace."""
-    watts = shop.between(280, 750) if shop.low_voltage else shop.between(50, 160)
-    on_s, lead_s, lead_w = shop.between(4, 30) * MINUTE_S, shop.between(15, 70), watts * shop.between(0.15, 0.5)
+    watts = shop.between(250, 850) if shop.low_voltage else shop.between(50, 160)
+    on_s, lead_s, lead_w = shop.between(4, 45) * MINUTE_S, shop.between(15, 70), watts * shop.between(0.15, 0.5)
+    creep, together = shop.rng.uniform(-0.15, 0.15), shop.chance(0.35)
     off_s, rests_at_night = on_s * shop.between(0.5, 4), shop.chance(0.5 if shop.low_voltage else 0.9)
 
     def cycle(at_s: float) -> tuple[Profile, float]:
         seconds = shop.around(on_s, 0.3) * (4 if shop.chance(0.1) else 1)
-        profile = overlay(flat(lead_w, seconds), shop.motor(watts, seconds + lead_s, 2.5), lead_s)
+        profile = overlay(
+            flat(lead_w, seconds),
+            shop.motor(watts, seconds + lead_s * (not together), 2.5, creep, 200),
+            lead_s * (not together),
+        )
         rest_s = shop.around(off_s, 0.5) * (shop.between(3, 20) if shop.chance(0.15) else 1)
         if rests_at_night and (at_s + rest_s + 2 * HOUR_S) % DAY_S < 8 * HOUR_S:
             rest_s += 8 * HOUR_S - (at_s + rest_s + 2 * HOUR_S) % DAY_S

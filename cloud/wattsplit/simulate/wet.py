@@ -20,7 +20,7 @@ def dishwasher(shop: Workshop) -> Uses:
 
     def plan() -> list[tuple[float, float, float]]:
         """Each fill's minutes of pumping before, during and after heating."""
-        slow = 1.4 if shop.low_voltage else 1.0
+        slow = shop.between(1.1, 1.7) if shop.low_voltage else 1.0
 
         def lead(longest: float) -> float:
             return shop.between(0.3, longest) * shop.chance(0.5 if shop.low_voltage else 0.85)

@@ -49,7 +49,7 @@ class Database:
         database = cls(url)
         try:
             with database.exclusive() as db:
-                command.upgrade(migrations(db), "heads")
+                command.upgrade(migrations(db), "head")
         except DBAPIError as error:
             raise InputError(f"cannot open the database {database.url}: {first_line(error)}") from None
         except CommandError:

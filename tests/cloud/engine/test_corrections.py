@@ -62,13 +62,13 @@ def test_moving_a_typical_run_moves_its_like_and_can_be_undone(home, plain):
 
 def test_a_split_takes_the_like_runs_before_and_after():
     day = np.full(17_280, 150.0)
-    for at, length in ((1000, 30), (3000, 34), (5000, 28), (9000, 31), (12_000, 75)):
+    for at, length in ((1000, 30), (3000, 34), (5000, 28), (9000, 31), (12_000, 54)):
         day[at : at + length] += 2900
     series = [grid(np.tile(day, 8))]
     plain = analyse(series)
     (whole,) = plain.summary().appliances
     runs = plain.runs(plain.extent)
-    run = runs[runs["end_ms"] - runs["start_ms"] > 300_000][4]
+    run = runs[runs["end_ms"] - runs["start_ms"] > 250_000][4]
     where = {"start_ms": int(run["start_ms"]), "end_ms": int(run["end_ms"]), "watts": float(run["watts"])}
     after = analyse(series, Correction(1, "split", whole.id, name="Urn", **where), model=plain.model)
     assert {one.name: one.runs for one in after.summary().appliances} == {whole.name: 32, "Urn": 8}

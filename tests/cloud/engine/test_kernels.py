@@ -26,7 +26,7 @@ def test_spreading_matches_the_dense_adjacency_matrix(seed):
 @pytest.mark.parametrize("seed", range(10))
 def test_the_best_path_beats_every_other(seed):
     rng, count = np.random.default_rng(seed), 12
-    rises, falls, costs = rng.normal(5, 4, count), rng.normal(5, 4, count), np.cumsum(rng.random(count + 1))
+    rises, falls, costs = rng.uniform(-3, 12, count), rng.uniform(-3, 12, count), np.cumsum(rng.random(count + 1))
     log_on, log_off = rng.normal(-3, 1, (2, count))
 
     def score(switches):

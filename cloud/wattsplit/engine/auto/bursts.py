@@ -13,13 +13,14 @@ from wattsplit.engine.steps import Floats, Times
 
 _SHARED_RATIO = 1.45  # beyond this, the larger edge also holds another load's switch
 _SETTLE_S = 75.0
+FIRST, RISEN, SETTLED, FALLING, LAST = 0, 2, 3, 4, 6  # columns of a shape
 
 
 @dataclass(frozen=True)
 class Bursts:
-    """Points are indices into the trace. `shape_w` is the power at each of `shape_points`, with straight lines between."""
+    """`shape_w` is the power at each of `shape_points`, indices into the trace, with straight lines between."""
 
-    shape_points: Times  # three of the rise, the first at full power, the settled one, the last at full power, ...
+    shape_points: Times  # three through the rise, one where the power has settled, and three through the fall
     shape_w: Floats
     start_s: Floats
     end_s: Floats
@@ -44,8 +45,8 @@ class Bursts:
         rises, falls, watts = pairs.rises, pairs.falls, trace.watts
         smaller_w = np.minimum(rises.size_w, falls.size_w)
         rise_w, fall_w = (np.where(e.size_w > _SHARED_RATIO * smaller_w, smaller_w, e.size_w) for e in (rises, falls))
-        rising = np.minimum(rises.before[:, None] + np.arange(1, 5), rises.after[:, None])
-        falling = np.minimum(falls.before[:, None] + np.arange(4), falls.after[:, None] - 1)
+        rising = np.minimum(rises.before[:, None] + np.arange(1, 4), rises.after[:, None])
+        falling = np.minimum(falls.before[:, None] + np.arange(3), falls.after[:, None] - 1)
         settled = np.minimum(np.searchsorted(trace.t_s, trace.t_s[rises.after] + _SETTLE_S), falls.before)
         rising_w = (watts[rising] - watts[rises.before, None]) * (rise_w / rises.size_w)[:, None]
         falling_w = (watts[falling] - watts[falls.after, None]) * (fall_w / falls.size_w)[:, None]
@@ -88,11 +89,13 @@ class Bursts:
         last -= (falls.before < last) & (-2 * trace.change_w[falls.after] < falls.size_w)
         settled = np.minimum(np.searchsorted(trace.t_s, trace.t_s[first] + _SETTLE_S), last)
         return cls(
-            np.repeat(np.column_stack([first, settled, last]), (4, 1, 4), axis=1),
-            np.tile(np.repeat(shape_w, (4, 1, 4)), (count, 1)),
+            np.repeat(np.column_stack([first, settled, last]), (3, 1, 3), axis=1),
+            np.tile(np.repeat(shape_w, (3, 1, 3)), (count, 1)),
             trace.t_s[first],
             trace.t_s[last + 1],
-            *(np.full(count, watts) for watts in (rise_w, fall_w, (settled_w + fall_w) / 2)),
+            np.full(count, rise_w),
+            np.full(count, fall_w),
+            np.full(count, (settled_w + fall_w) / 2),
             probability,
             np.zeros((count, width), np.float32),
         )

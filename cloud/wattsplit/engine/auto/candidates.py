@@ -45,7 +45,7 @@ def find_edges(trace: Trace, sign: int) -> Edges:
     change_w, watts = sign * trace.change_w, sign * trace.watts
     before = np.flatnonzero(change_w[1:] >= trace.least_change_w)
     found = []
-    for length in range(1, 5 if trace.period_s < 2.5 else 4):
+    for length in range(1, 4):
         before = before[before + length < len(watts)]
         after = before + length
         size_w, last_w = watts[after] - watts[before], change_w[after]
@@ -133,7 +133,7 @@ def _edge_features(trace: Trace, edges: Edges, sign: int) -> Matrix:
     outside = [change_w[point] for point in (before - 1, before, after + 1, after + 2, after + 3)]
     # Means over some readings see through a drum's tumbling or a meter's noise.
     span_s = max(4 * trace.period_s, 40)
-    held_j = np.concatenate([[0.0], np.cumsum(trace.watts * trace.seconds)[:-1]])
+    held_j = trace.joules
     mean_before_w = (held_j[before + 1] - np.interp(trace.t_s[before + 1] - span_s, trace.t_s, held_j)) / span_s
     mean_after_w = (np.interp(trace.t_s[after] + span_s, trace.t_s, held_j) - held_j[after]) / span_s
     settling = [sign * (mean_before_w - trace.watts[before]), sign * (mean_after_w - trace.watts[after])]

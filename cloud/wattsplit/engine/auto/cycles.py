@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numba
 import numpy as np
 
-from wattsplit.engine.auto.bursts import Bursts
+from wattsplit.engine.auto.bursts import FALLING, FIRST, LAST, RISEN, SETTLED, Bursts
 from wattsplit.engine.auto.candidates import Edges, find_edges
 from wattsplit.engine.auto.graph import LikeGraph, size_coordinate
 from wattsplit.engine.auto.trace import Flags, Trace, window_means
@@ -19,6 +19,8 @@ _MOST_FRIDGES = 3
 _LONGEST_MINUTES = 200
 _LEAST_CYCLES, _LEAST_CYCLES_PER_DAY = 6, 3.0
 _COMPRESSOR_W = (30, 330)
+_LEAST_DUTY = 0.1
+_HOPELESS, _QUIET_STRIDE = -4.0, 4  # of minutes that score no better, only every so many are tried as a switch
 _UNSEEN = 0.001  # the chance that a switch leaves no mark on a quiet minute
 _OUT_OF_RHYTHM = -9.0  # the log odds of a pause of any length
 _MISSED_CYCLE = -12.0  # and of each cycle that such a pause leaves out
@@ -38,9 +40,10 @@ def find_chains(trace: Trace, bursts: Bursts, fridge_probability: Floats, truste
     """`trusted` marks the bursts that are surely another load's."""
     free = (bursts.watts > _COMPRESSOR_W[0]) & (bursts.watts < _COMPRESSOR_W[1]) & (bursts.duration_s > 150)
     size, length = size_coordinate(bursts.watts), np.log(bursts.duration_s)
-    alike, chains, seeds = LikeGraph(size / 0.035, length / 0.2), [], []
+    alike, seeds = LikeGraph(size / 0.035, length / 0.2), []
+    chains: list[Chain] = []
     background = trace.without(bursts[trusted & (bursts.watts > _COMPRESSOR_W[1])].power_w(trace))
-    for _ in range(_MOST_FRIDGES + 1):
+    for _ in range(_MOST_FRIDGES + 2):
         votes = fridge_probability * free
         if len(chains) == _MOST_FRIDGES or votes.sum() < _LEAST_CYCLES:
             break
@@ -51,10 +54,7 @@ def find_chains(trace: Trace, bursts: Bursts, fridge_probability: Floats, truste
         chain = _decode(
             trace, background, bursts, members, np.where(trusted, _AGAINST_TAKEN, _FOR_RECOGNISED * votes), 0.0
         )
-        seen = chain.bursts.probability
-        if seen.sum() >= max(_LEAST_CYCLES, _LEAST_CYCLES_PER_DAY * trace.days) and votes[
-            chain.replaces
-        ].sum() > 0.3 * len(seen):
+        if _is_fridge(chain, votes, trace.days):
             chains.append(chain)
             seeds.append(members)
             background = background.without(chain.bursts.power_w(trace))
@@ -71,83 +71,87 @@ def find_chains(trace: Trace, bursts: Bursts, fridge_probability: Floats, truste
     return chains
 
 
+def _is_fridge(chain: Chain, votes: Floats, days: float) -> bool:
+    seen, cycles = chain.bursts.probability, chain.bursts
+    if seen.sum() < max(_LEAST_CYCLES, _LEAST_CYCLES_PER_DAY * days) or votes[chain.replaces].sum() < 0.3 * len(seen):
+        return False
+    return bool(np.median(cycles.duration_s) > _LEAST_DUTY * np.median(np.diff(cycles.start_s)))
+
+
 def _decode(trace: Trace, background: Trace, bursts: Bursts, members: Flags, favour: Floats, eagerness: float) -> Chain:
     own = bursts[members]
-    rise_w, fall_w, watts = (float(np.median(values)) for values in (own.rise_w, own.fall_w, own.watts))
-    scores, switches = [], []
-    for sign, sizes_w, knot in ((1, own.rise_w, 0), (-1, own.fall_w, 8)):
-        favour_at = np.bincount(bursts.shape_points[:, knot] + (sign < 0), favour, len(trace.t_s))
-        score, edges = _switch_scores(trace, background, sign, sizes_w, favour_at)
-        scores.append(score)
-        switches.append(edges)
-    room_w = background.by_minute(np.where(trace.daylight | trace.gap, 10 * watts, background.watts - trace.floor_w))
-    on_cost = np.concatenate([[0.0], np.cumsum(1.5 * np.clip(1 - room_w / (0.55 * fall_w), 0, 1))])
-    on_s, off_s = own.duration_s, _pauses_s(own)
-    for _ in range(2):
-        idle = _MISSED_CYCLE * 60 / float(np.median(on_s) + np.median(off_s))
-        cycles = _best_path(
-            scores[0] + eagerness, scores[1] + eagerness, on_cost, _log_lengths(on_s), _log_lengths(off_s), idle
-        )
-        seen = np.stack([edges.size_w[cycles[:, side]] > 0 for side, edges in enumerate(switches)])
-        whole_pause = seen[1, :-1] & seen[0, 1:]
-        if min(seen.all(axis=0).sum(), whole_pause.sum()) < _LEAST_CYCLES:
-            break
-        on_s, off_s = (
-            60.0 * np.diff(cycles[seen.all(axis=0)])[:, 0],
-            60.0 * (cycles[1:, 0] - cycles[:-1, 1])[whole_pause],
-        )
+    rise_w, settled_w, fall_w = (float(np.median(w)) for w in (own.rise_w, own.shape_w[:, SETTLED], own.fall_w))
+    cover = _Cover.of(trace, background, fall_w)
+    favour_at = [
+        np.bincount(bursts.shape_points[:, knot] + (knot == LAST), favour, len(trace.t_s)) for knot in (FIRST, LAST)
+    ]
+    rise_score, rises = _switch_scores(background, cover, 1, own.rise_w, favour_at[0])
+    fall_score, falls = _switch_scores(background, cover, -1, own.fall_w, favour_at[1])
+    room_w = background.by_minute(np.where(trace.daylight | trace.gap, 10 * fall_w, background.watts - trace.floor_w))
+    on_cost = np.cumsum(np.append(0.0, 1.5 * np.clip(1 - room_w / (0.55 * fall_w), 0, 1)))
 
-    rises, falls = switches[0][cycles[:, 0]], switches[1][cycles[:, 1]]
-    real = (falls.before >= rises.after) & ~trace.gap[rises.after]
+    on_s, off_s = own.duration_s, _pauses_s(own)
+    for _ in range(2):  # the second time with the lengths that the first found
+        idle = _MISSED_CYCLE * 60 / float(np.median(on_s) + np.median(off_s))
+        scores = rise_score + eagerness, fall_score + eagerness
+        start, end = _best_path(*scores, on_cost, _log_lengths(on_s), _log_lengths(off_s), idle).T
+        rose, fell = rises.size_w[start] > 0, falls.size_w[end] > 0
+        on_s, off_s = 60.0 * (end - start)[rose & fell], 60.0 * (start[1:] - end[:-1])[rose[1:] & fell[:-1]]
+        if min(len(on_s), len(off_s)) < _LEAST_CYCLES:
+            break
+
     # A fridge that has stopped must not be kept going by its rhythm alone.
-    real &= seen.any(axis=0) | (np.minimum(scores[0][cycles[:, 0]], scores[1][cycles[:, 1]]) > np.log(10 * _UNSEEN))
-    rises, falls, seen = rises[real], falls[real], seen[:, real]
-    touched = np.zeros(len(trace.t_s), np.bool_)
-    touched[[*rises.after[seen[0]], *rises.before[seen[0]] + 1, *falls.after[seen[1]], *falls.before[seen[1]] + 1]] = (
-        True
-    )
-    shares_edge = touched[bursts.shape_points[:, [0, 3]]].any(axis=1) | touched[bursts.shape_points[:, [5, 8]] + 1].any(
-        axis=1
-    )
-    settled_w = float(np.median(own.shape_w[:, 4]))
-    found = Bursts.from_shape(
-        trace, rises, falls, (rise_w, settled_w, fall_w), seen.mean(axis=0), bursts.features.shape[1]
-    )
-    return Chain(found, shares_edge & (bursts.watts < 1.7 * watts))
+    real = rose | fell | (np.minimum(rise_score[start], fall_score[end]) > np.log(10 * _UNSEEN))
+    real &= (falls.before[end] >= rises.after[start]) & ~trace.gap[rises.after[start]]
+    rises, falls, seen = rises[start[real]], falls[end[real]], (0.5 * rose + 0.5 * fell)[real]
+    used = np.zeros(len(trace.t_s), np.bool_)
+    for edges in (rises[rises.size_w > 0], falls[falls.size_w > 0]):
+        used[edges.before + 1] = used[edges.after] = True
+    shares_edge = used[bursts.shape_points[:, [FIRST, RISEN, FALLING, LAST]] + np.array([0, 0, 1, 1])].any(axis=1)
+    found = Bursts.from_shape(trace, rises, falls, (rise_w, settled_w, fall_w), seen, bursts.features.shape[1])
+    return Chain(found, shares_edge & (bursts.watts < 1.7 * settled_w))
+
+
+@dataclass(frozen=True)
+class _Cover:
+    """For each minute, how well the mains could hide a switch."""
+
+    changes: np.ndarray  # how many it has of about the fridge's size or more
+    log_hidden: Floats  # the log probability that a switch would not show as an edge
+    step: Floats  # how the mean level moved across it, in units of the fridge's size
+
+    @classmethod
+    def of(cls, trace: Trace, background: Trace, size_w: float) -> "_Cover":
+        changes = np.bincount(trace.minute, np.abs(background.change_w) > 0.4 * size_w)
+        masking = np.bincount(trace.minute, np.abs(trace.change_w - background.change_w) > 2 * size_w) + 0.5 * changes
+        hidden = (
+            np.minimum(masking * trace.period_s / 60, 0.5) + _UNSEEN + trace.by_minute(trace.gap.astype(np.float64))
+        )
+        level_w = np.pad(background.by_minute(background.watts), 2, mode="edge")
+        return cls(changes, np.log(hidden), (level_w[3:-1] + level_w[4:] - level_w[:-4] - level_w[1:-3]) / (2 * size_w))
 
 
 def _switch_scores(
-    trace: Trace, background: Trace, sign: int, sizes_w: Floats, favour_at: Floats
+    trace: Trace, cover: _Cover, sign: int, sizes_w: Floats, favour_at: np.ndarray
 ) -> tuple[Floats, Edges]:
     """For each minute, the log odds of the mains if the fridge switched in it, and the edge. A hidden one has 0 W."""
     size_w = float(np.median(sizes_w))
     spread_w = max(1.5 * float(np.median(np.abs(sizes_w - size_w))), _SIZE_SPREAD * size_w, 3.0)
-    minute_of, count = (trace.t_s // 60).astype(np.int64), trace.minute_count
-    minutes_s = 60.0 * np.arange(count)[:, None]
-    changes = np.bincount(minute_of, np.abs(background.change_w) > 0.4 * size_w, count)
-    masking = np.bincount(minute_of, np.abs(trace.change_w - background.change_w) > 2 * size_w, count) + 0.5 * changes
-    hidden = np.minimum(masking * trace.period_s / 60, 0.5) + _UNSEEN + trace.by_minute(trace.gap.astype(np.float64))
-    step_w = sign * np.diff(window_means(background.by_minute(background.watts), minutes_s + [-120, 0, 60, 180]))
-    score = np.log(hidden) + 2 * np.clip(step_w.sum(axis=1) / size_w - 0.5, -1, 0.5) * (changes > 0)
+    score = cover.log_hidden + 2 * np.clip(sign * cover.step - 0.5, -1, 0.5) * (cover.changes > 0)
 
-    edges = find_edges(background, sign)
+    edges = find_edges(trace, sign)
     edges = edges[np.abs(edges.size_w - size_w) < 0.6 * size_w]
-    minute, around_s = minute_of[edges.before + 1], trace.t_s[edges.before][:, None] + [-420, 420]
-    others_per_minute = np.maximum(window_means(changes, around_s)[:, 0] - 1 / 14, 0) / 2 + 0.01
-    noise_w = np.hypot(spread_w, window_means(background.unrest_by_minute[0], around_s)[:, 0])
+    minute, around_s = trace.minute[edges.before + 1], trace.t_s[edges.before][:, None] + np.array([-420, 420])
+    others_per_minute = np.maximum(window_means(cover.changes, around_s)[:, 0] - 1 / 14, 0) / 2 + 0.01
+    noise_w = np.hypot(spread_w, window_means(trace.unrest_by_minute[0], around_s)[:, 0])
     fit = (1 + ((edges.size_w - size_w) / noise_w) ** 2 / 4) ** -2.5 * 0.375 / noise_w  # Student's t
     odds = np.log(fit * 2.5 * size_w / others_per_minute) + favour_at[edges.before + 1 if sign > 0 else edges.after]
-    order = np.argsort(odds)
+    order = np.argsort(odds)  # so that the best edge of each minute is written last
     order = order[odds[order] > score[minute[order]]]
-    point = np.clip(np.searchsorted(trace.t_s, minutes_s[:, 0]), 1, len(trace.t_s) - 1)
-    best = Edges(point - 1, point, np.zeros(count))
-    for target, values in (
-        (score, odds),
-        (best.before, edges.before),
-        (best.after, edges.after),
-        (best.size_w, edges.size_w),
-    ):
-        target[minute[order]] = values[order]
+    edges, minute, point = edges[order], minute[order], np.maximum(trace.minute_points[:-1], 1)
+    best = Edges(point - 1, point, np.zeros(len(point)))
+    score[minute], best.size_w[minute] = odds[order], edges.size_w
+    best.before[minute], best.after[minute] = edges.before, edges.after
     return score, best
 
 
@@ -178,22 +182,26 @@ def _best_path(
     rise_score: Floats, fall_score: Floats, on_cost: Floats, log_on: Floats, log_off: Floats, idle: float
 ) -> Times:
     """The minutes at which each cycle starts and ends, by Viterbi's algorithm."""
-    count = len(rise_score)
+    count, longest = len(rise_score), len(log_on) - 1
     rose, fell = np.full(count, -np.inf), np.full(count, -np.inf)
     rose_after, fell_after = np.full(count, -1), np.full(count, -1)
     best_fall, best_so_far = -1, 0.0
+    # Each switch offers itself to the minutes ahead.
     for minute in range(count):
         best_so_far += idle
-        best_rise, rose_after[minute] = best_so_far + _OUT_OF_RHYTHM, best_fall
-        best_end = -np.inf
-        for length in range(2, min(minute + 1, len(log_on))):
-            earlier = minute - length
-            if fell[earlier] + log_off[length] > best_rise:
-                best_rise, rose_after[minute] = fell[earlier] + log_off[length], earlier
-            if rose[earlier] + log_on[length] > best_end:
-                best_end, fell_after[minute] = rose[earlier] + log_on[length], earlier
-        rose[minute] = best_rise + rise_score[minute] + on_cost[minute + 1]
-        fell[minute] = best_end + fall_score[minute] - on_cost[minute]
+        if best_so_far + _OUT_OF_RHYTHM > rose[minute]:
+            rose[minute], rose_after[minute] = best_so_far + _OUT_OF_RHYTHM, best_fall
+        rose[minute] += rise_score[minute] + on_cost[minute + 1]
+        fell[minute] += fall_score[minute] - on_cost[minute]
+        lengths = range(2, min(longest + 1, count - minute))
+        if rise_score[minute] > _HOPELESS or not minute % _QUIET_STRIDE:
+            for length in lengths:
+                if rose[minute] + log_on[length] > fell[minute + length]:
+                    fell[minute + length], fell_after[minute + length] = rose[minute] + log_on[length], minute
+        if fall_score[minute] > _HOPELESS or not minute % _QUIET_STRIDE:
+            for length in lengths:
+                if fell[minute] + log_off[length] > rose[minute + length]:
+                    rose[minute + length], rose_after[minute + length] = fell[minute] + log_off[length], minute
         if minute and fell[minute - 1] > best_so_far:
             best_fall, best_so_far = minute - 1, fell[minute - 1]
     cycles, at = np.empty((count, 2), np.int64), count

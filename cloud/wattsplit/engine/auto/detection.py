@@ -2,26 +2,28 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from wattsplit.engine.auto.bursts import Bursts
+from wattsplit.engine.auto.bursts import FIRST, RISEN, SETTLED, Bursts
 from wattsplit.engine.auto.cycles import find_chains
 from wattsplit.engine.auto.electrical import Electrical
 from wattsplit.engine.auto.graph import size_coordinate
-from wattsplit.engine.auto.network import Matrix, Networks, load_networks
+from wattsplit.engine.auto.network import Matrix, Networks
 from wattsplit.engine.auto.pairing import find_bursts
-from wattsplit.engine.auto.recognition import CLASSES, SPURIOUS, recognise, voltage_hint
+from wattsplit.engine.auto.recognition import CLASSES, SPURIOUS, recognise
 from wattsplit.engine.auto.trace import Trace
-from wattsplit.engine.mains import Mains
-from wattsplit.engine.model import UNKNOWN, Supply
+from wattsplit.engine.model import UNKNOWN
 from wattsplit.engine.steps import Floats, Times
 
 # Types that are easily taken for each other. A burst that is surely one of them goes to the likelier.
 _FAMILIES = (("washing_machine", "tumble_dryer"), ("heat_pump", "space_heater"))
 _LEAST_PROBABILITY = 0.42
-_MOST_SPURIOUS = 0.6
+_ONE_ELEMENT_AT_A_TIME = ("kettle", "microwave", "dishwasher", "washing_machine", "tumble_dryer")
+_HEATING_W = 800
+_MOST_SPURIOUS = 0.45
+# Size, duration, decay, inrush, three phases and reactive power.
+_SIGNATURE_WIDTHS = np.array([0.02, 0.8, 0.045, 1.5, 0.3, 0.3, 0.3, 0.15])
 
 
 @dataclass(frozen=True)
@@ -35,27 +37,39 @@ class Detection:
     @cached_property
     def classes(self) -> Times:
         classes, fridge = decide_classes(self.probabilities), CLASSES.index("fridge")
+        for kind in _ONE_ELEMENT_AT_A_TIME:
+            self._settle_clashes(classes, CLASSES.index(kind))
         if self.chains.max(initial=-1) >= 0:
             # Of what is left, only a defrost heater is a fridge's.
             compressor_w = self.bursts.watts[self.chains >= 0].max()
             classes[(classes == fridge) & (self.bursts.watts < 1.4 * compressor_w)] = CLASSES.index(UNKNOWN)
         return np.where(self.chains >= 0, fridge, classes)
 
+    def _settle_clashes(self, classes: Times, own: int) -> None:
+        """Of two heating bursts at once, the less likely is another appliance's: a washer's beside a dishwasher's."""
+        bursts = self.bursts
+        heating = np.flatnonzero((classes == own) & (bursts.watts > _HEATING_W))
+        pairs = np.column_stack([heating[:-1], heating[1:]])
+        both_s = bursts.end_s[pairs].min(axis=1) - bursts.start_s[pairs[:, 1]]
+        pairs = pairs[both_s > np.maximum(0.5 * bursts.duration_s[pairs].min(axis=1), 2 * self.trace.period_s)]
+        losers = pairs[np.arange(len(pairs)), self.probabilities[pairs, own].argmin(axis=1)]
+        others = self.probabilities[losers] * (np.arange(len(CLASSES)) != own)
+        classes[losers] = decide_classes(others / (others.sum(axis=1, keepdims=True) + 1e-6))
+
     @cached_property
     def signatures(self) -> Floats:
         """Steady state and transient, each in units of how much one appliance's bursts differ."""
         bursts = self.bursts
-        first, full = bursts.shape_points[:, 0], bursts.shape_points[:, 3]
+        first, full = bursts.shape_points[:, FIRST], bursts.shape_points[:, RISEN]
         fingerprint = self.electrical.fingerprint(first - 1, full, bursts.rise_w)
-        return np.column_stack(
-            [
-                size_coordinate(bursts.watts) / 0.028,
-                np.log(bursts.duration_s + self.trace.period_s) / 0.8,
-                (size_coordinate(bursts.rise_w) - size_coordinate(bursts.fall_w)) / 0.06,
-                np.log(np.maximum(bursts.shape_w[:, :4].max(axis=1) / bursts.rise_w, 1)) / 1.5,
-                fingerprint / np.array([0.3, 0.3, 0.3, 0.15]),
-            ]
-        )
+        columns = [
+            size_coordinate(bursts.watts),
+            np.log(bursts.duration_s + self.trace.period_s),
+            size_coordinate(bursts.rise_w) - size_coordinate(bursts.fall_w),
+            np.log(np.maximum(bursts.shape_w[:, :SETTLED].max(axis=1) / bursts.rise_w, 1)),
+            fingerprint,
+        ]
+        return np.column_stack(columns) / _SIGNATURE_WIDTHS
 
 
 def decide_classes(probabilities: Matrix) -> Times:
@@ -70,18 +84,7 @@ def decide_classes(probabilities: Matrix) -> Times:
     return np.where(support[np.arange(len(best)), best] >= _LEAST_PROBABILITY, best, otherwise)
 
 
-_detections: WeakKeyDictionary[Mains, Detection] = WeakKeyDictionary()
-
-
-def detect(mains: Mains, supply: Supply, timezone: str) -> Detection:
-    """Remembered while `mains` lives, because it is first learned from and then assigned."""
-    if mains not in _detections:
-        trace = Trace.of(mains, supply)
-        _detections[mains] = detect_in(trace, Electrical.of(mains, trace), load_networks(), voltage_hint(timezone))
-    return _detections[mains]
-
-
-def detect_in(trace: Trace, electrical: Electrical, networks: Networks, hint: float) -> Detection:
+def detect(trace: Trace, electrical: Electrical, networks: Networks, hint: float) -> Detection:
     bursts = find_bursts(trace, networks, electrical)
     probabilities = recognise(trace, bursts, networks, hint)
     fridge = probabilities[:, CLASSES.index("fridge")].astype(np.float64)

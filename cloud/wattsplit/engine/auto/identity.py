@@ -4,14 +4,18 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from wattsplit.engine.auto.bursts import FIRST
 from wattsplit.engine.auto.clusters import Cluster, likeliest
 from wattsplit.engine.auto.detection import Detection
 from wattsplit.engine.auto.grouping import FARTHEST_MEMBER, Group, importance
 from wattsplit.engine.auto.recognition import CLASSES, SPURIOUS
 from wattsplit.engine.model import UNKNOWN
 from wattsplit.engine.steps import Times
+from wattsplit.span import Span
 
 _SAME_APPLIANCE_SHARE = 0.35
+_MOST_UNLISTED = 15
+_WORTH_KEEPING_J_PER_DAY = 250_000  # an unknown load under this is not listed once it is no longer seen
 _INCUMBENT_ADVANTAGE = 2.0
 _KEPT_PER_DAY = 0.995  # of an idle appliance's standing: a heater outlasts the summer
 
@@ -24,6 +28,8 @@ class Known:
     kind: str
     clusters: tuple[Cluster, ...]
     standing: float  # its importance per day at its height, slowly forgotten
+    since_ms: int  # its first burst
+    listed: bool = True  # one that is not gets no bursts, but has its id back if it is found again
 
 
 def owners(detection: Detection, known: list[Known]) -> Times:
@@ -73,25 +79,31 @@ def identify(groups: list[Group], detection: Detection, known: list[Known]) -> l
 
 
 def remember(group: Group, key: int, detection: Detection) -> Known:
-    return Known(
-        key, group.kind, group.clusters, importance(detection.bursts, group.members) / max(detection.trace.days, 1)
-    )
+    standing = importance(detection.bursts, group.members) / max(detection.trace.days, 1)
+    since_ms = int(detection.trace.t_ms[detection.bursts.shape_points[group.members[0], FIRST]])
+    return Known(key, group.kind, group.clusters, standing, since_ms)
 
 
-def carry_over(old: list[Known], found: list[Known], elapsed_days: float, room: int, pinned: set[int]) -> list[Known]:
-    """The appliances to list: those the household has spoken of, those with a type, then the largest of the rest."""
-    kept = {one.id: replace(one, standing=one.standing * _KEPT_PER_DAY**elapsed_days) for one in old}
-    incumbents = set(kept)
+def carry_over(
+    old: list[Known], found: list[Known], seen: Span, elapsed_days: float, room: int, pinned: set[int]
+) -> list[Known]:
+    """Which appliances to list: those the household has spoken of, those with a type, then the largest of the rest."""
+    kept = {}
+    for one in old:
+        # If all of its life was seen again and it was not found, it was a mistake.
+        has_history = one.since_ms < seen.start_ms and (one.kind != UNKNOWN or one.standing > _WORTH_KEEPING_J_PER_DAY)
+        listed = one.id in pinned or (one.listed and has_history)
+        kept[one.id] = replace(one, standing=one.standing * _KEPT_PER_DAY**elapsed_days, listed=listed)
     for one in found:
-        kept[one.id] = replace(one, standing=max(one.standing, kept[one.id].standing)) if one.id in kept else one
-
-    def rank(one: Known) -> tuple[bool, bool, float]:
-        return (
-            one.id in pinned,
-            one.kind != UNKNOWN,
-            one.standing * (_INCUMBENT_ADVANTAGE if one.id in incumbents else 1),
+        before = kept.get(one.id, one)
+        kept[one.id] = replace(
+            one, standing=max(one.standing, before.standing), since_ms=min(one.since_ms, before.since_ms)
         )
+    incumbents = {one.id for one in old if one.listed}
 
-    return sorted(
-        sorted(kept.values(), key=rank, reverse=True)[: max(room, len(pinned & incumbents))], key=lambda one: one.id
-    )
+    def rank(one: Known) -> tuple[bool, bool, bool, float]:
+        advantage = _INCUMBENT_ADVANTAGE if one.id in incumbents else 1
+        return one.id in pinned, one.listed, one.kind != UNKNOWN, one.standing * advantage
+
+    ranked = sorted(kept.values(), key=rank, reverse=True)[: max(room, len(pinned)) + _MOST_UNLISTED]
+    return [replace(one, listed=one.id in pinned or (one.listed and place < room)) for place, one in enumerate(ranked)]

@@ -1,13 +1,14 @@
 """Each appliance's power and runs."""
 
+from collections.abc import Iterable, Iterator
+
 import numpy as np
 
-from wattsplit.engine.accounting import as_pieces
 from wattsplit.engine.auto.detection import Detection
 from wattsplit.engine.auto.network import load_networks
 from wattsplit.engine.auto.remainder import MOTOR_TYPES, REMAINDER_TYPES, Remainder
 from wattsplit.engine.auto.trace import Trace
-from wattsplit.engine.steps import Floats, Steps, Times
+from wattsplit.engine.steps import Floats, Times
 from wattsplit.engine.usage import PIECE, RUN, make_rows
 from wattsplit.recording import Rows
 
@@ -29,7 +30,7 @@ _PAUSE_S = {
 _USUAL_PAUSE_S = 180
 _LEAST_RUN_J = {"dishwasher": 400_000, "washing_machine": 150_000, "tumble_dryer": 400_000, "ev_charger": 1_500_000}
 _MOTOR_W = {"washing_machine": 600, "dishwasher": 250, "tumble_dryer": 600}
-_LEAST_SHARE = 0.25
+_LEAST_SHARE = 0.35
 _LEVELS_PER_E = 25  # power is kept to about 4 %, with its energy exact
 
 
@@ -39,7 +40,7 @@ def remainder_power(detection: Detection) -> dict[str, Floats]:
     remainder = Remainder(detection)
     shares = np.zeros((len(REMAINDER_TYPES), trace.minute_count))
     shares[:, remainder.noticeable] = load_networks()["remainder"].probabilities(remainder.features()).T[:-1]
-    minute, power = (trace.t_s // 60).astype(np.int64), {}
+    minute, power = trace.minute, {}
     for kind, share in zip(REMAINDER_TYPES, shares * (shares >= _LEAST_SHARE), strict=True):
         if kind in MOTOR_TYPES:
             power[kind] = np.minimum(np.minimum(share * remainder.minute_w, _MOTOR_W[kind])[minute], remainder.watts)
@@ -48,15 +49,24 @@ def remainder_power(detection: Detection) -> dict[str, Floats]:
     return power
 
 
-def load_of(key: int, kind: str, watts: Floats, trace: Trace) -> tuple[Rows, Rows]:
-    """The runs and pieces of an appliance, from its power at every point of the trace."""
-    watts = watts * ~trace.gap
-    level = np.where(watts > 1, np.floor(_LEVELS_PER_E * np.log(np.maximum(watts, 0) + 50)), 0)
-    firsts = np.flatnonzero(np.diff(level, prepend=-1))
-    mean_w = np.add.reduceat(watts * trace.seconds, firsts) / np.maximum(np.add.reduceat(trace.seconds, firsts), 1e-3)
-    pieces = as_pieces(key, Steps(trace.t_ms[firsts], mean_w * (level[firsts] > 0)))
-    if not len(pieces):
-        return np.empty(0, RUN), pieces
+def loads_of(
+    appliances: Iterable[tuple[int, str, Times]], detection: Detection, remainder_w: dict[str, Floats]
+) -> Iterator[tuple[Rows, Rows]]:
+    """Runs and pieces for each id, type and set of bursts. The first of a type gets that type's remainder."""
+    unused_w = dict(remainder_w)
+    for key, kind, members in appliances:
+        watts = detection.bursts[members].power_w(detection.trace) + unused_w.pop(kind, 0.0)
+        yield _load(key, kind, watts, detection.trace)
+
+
+def _load(key: int, kind: str, watts: Floats, trace: Trace) -> tuple[Rows, Rows]:
+    on = np.flatnonzero((watts > 1) & ~trace.gap)
+    if not len(on):
+        return np.empty(0, RUN), np.empty(0, PIECE)
+    level = np.floor(_LEVELS_PER_E * np.log(watts[on] + 50))
+    firsts = np.flatnonzero((np.diff(level, prepend=0) != 0) | (np.diff(on, prepend=-2) > 1))
+    mean_w = np.add.reduceat(watts[on] * trace.seconds[on], firsts) / np.add.reduceat(trace.seconds[on], firsts)
+    pieces = make_rows(PIECE, key, trace.t_ms[on[firsts]], trace.t_ms[np.maximum.reduceat(on, firsts) + 1], mean_w)
 
     pause_ms = pieces["start_ms"] - np.append(-(1 << 60), pieces["end_ms"][:-1])
     starts = pause_ms > 1000 * _PAUSE_S.get(kind, _USUAL_PAUSE_S)

@@ -1,26 +1,34 @@
 """The default method's entry points."""
 
 from dataclasses import replace
+from weakref import WeakKeyDictionary
 
 import msgspec
 import numpy as np
 
+from wattsplit.engine.auto.candidates import MIN_SWITCH_W
 from wattsplit.engine.auto.detection import Detection, detect
+from wattsplit.engine.auto.electrical import Electrical
 from wattsplit.engine.auto.grouping import find_groups
 from wattsplit.engine.auto.identity import Known, carry_over, identify, owners, remember
-from wattsplit.engine.auto.loads import load_of, remainder_power, unclaimed_loads
+from wattsplit.engine.auto.loads import loads_of, remainder_power, unclaimed_loads
 from wattsplit.engine.auto.naming import describe
-from wattsplit.engine.auto.recognition import CLASSES, SPURIOUS
+from wattsplit.engine.auto.network import load_networks
+from wattsplit.engine.auto.recognition import CLASSES, SPURIOUS, voltage_hint
+from wattsplit.engine.auto.trace import Trace
 from wattsplit.engine.mains import Mains
-from wattsplit.engine.model import MAX_APPLIANCES, HomeModel
+from wattsplit.engine.model import MAX_APPLIANCES, UNKNOWN, HomeModel, Supply
 from wattsplit.engine.settings import Settings
+from wattsplit.engine.steps import Floats
 from wattsplit.errors import InputError
 from wattsplit.recording import Rows
-from wattsplit.span import DAY_MS, HOUR_MS
+from wattsplit.span import DAY_MS, HOUR_MS, Span
 
 LEARNING_DAYS = 28
 CONTEXT_MS = 12 * HOUR_MS
 _LEAST_HOURS = 2
+_LEAST_UNKNOWN_RUNS = 2
+_prepared: WeakKeyDictionary[Mains, tuple[Detection, dict[str, Floats]]] = WeakKeyDictionary()
 
 
 def check(settings: Settings) -> None:
@@ -28,13 +36,22 @@ def check(settings: Settings) -> None:
         raise InputError("the method auto takes no parameters and no declared devices")
 
 
+def prepare(mains: Mains, supply: Supply, settings: Settings) -> tuple[Detection, dict[str, Floats]]:
+    """The costly part. It is remembered while `mains` lives, because that is first learned from and then assigned."""
+    if mains not in _prepared:
+        trace = Trace.of(mains, supply)
+        detection = detect(trace, Electrical.of(mains, trace), load_networks(), voltage_hint(settings.timezone))
+        _prepared[mains] = detection, remainder_power(detection)
+    return _prepared[mains]
+
+
 def learn(mains: Mains, model: HomeModel, settings: Settings) -> HomeModel:
-    detection, old = detect(mains, model.supply, settings.timezone), _known(model)
+    (detection, remainder_w), old = prepare(mains, model.supply, settings), _known(model)
     groups = find_groups(detection) if detection.trace.days * 24 >= _LEAST_HOURS else []
     appliances, found, next_id = {one.id: one for one in model.appliances}, [], model.next_id
-    for group, key in zip(groups, identify(groups, detection, old), strict=True):
-        runs, _ = load_of(0, group.kind, detection.bursts[group.members].power_w(detection.trace), detection.trace)
-        if len(runs):
+    loads = loads_of(((0, group.kind, group.members) for group in groups), detection, remainder_w)
+    for group, key, (runs, _) in zip(groups, identify(groups, detection, old), loads, strict=True):
+        if len(runs) >= (_LEAST_UNKNOWN_RUNS if group.kind == UNKNOWN else 1):
             key, next_id = (key, next_id) if key else (next_id, next_id + 1)
             appliances[key] = describe(key, group, runs, detection, settings.timezone, appliances.get(key))
             found.append(remember(group, key, detection))
@@ -44,24 +61,27 @@ def learn(mains: Mains, model: HomeModel, settings: Settings) -> HomeModel:
     added_by_hand = sum(one.teaches and one.target_id is None for one in settings.corrections)
     room = MAX_APPLIANCES - len(mains.steps_of("submeter")) - added_by_hand
     elapsed_days = np.clip((model.learned_until_ms - model.memory.get("until_ms", 0)) / DAY_MS, 0, LEARNING_DAYS)
-    known = carry_over(old, found, float(elapsed_days), room, spoken_of)
+    seen = Span(int(detection.trace.t_ms[0]), model.learned_until_ms)
+    known = carry_over(old, found, seen, float(elapsed_days), room, spoken_of & appliances.keys())
+    listed = tuple(appliances[key] for key in sorted(one.id for one in known if one.listed))
     return replace(
         model,
-        appliances=tuple(appliances[one.id] for one in known),
+        appliances=listed,
         next_id=max([model.next_id, *(one.id + 1 for one in known)]),
         memory={"known": msgspec.to_builtins(known), "until_ms": model.learned_until_ms},
-        notes=() if known else (_why_nothing(detection),),
+        notes=() if listed else (_why_nothing(detection),),
     )
 
 
 def assign(mains: Mains, model: HomeModel, settings: Settings) -> tuple[Rows, Rows]:
-    detection, known = detect(mains, model.supply, settings.timezone), _known(model)
-    ids, trace = owners(detection, known), detection.trace
-    loads = [unclaimed_loads(detection, np.flatnonzero((ids == 0) & (detection.classes != CLASSES.index(SPURIOUS))))]
-    extra_w = remainder_power(detection)
-    for one in sorted(known, key=lambda one: -one.standing):
-        watts = detection.bursts[ids == one.id].power_w(trace) + extra_w.pop(one.kind, 0.0)
-        loads.append(load_of(one.id, one.kind, watts, trace))
+    detection, remainder_w = prepare(mains, model.supply, settings)
+    known = [one for one in _known(model) if one.listed]
+    ids = owners(detection, known)
+    appliances = (
+        (one.id, one.kind, np.flatnonzero(ids == one.id)) for one in sorted(known, key=lambda one: -one.standing)
+    )
+    unclaimed = np.flatnonzero((ids == 0) & (detection.classes != CLASSES.index(SPURIOUS)))
+    loads = [unclaimed_loads(detection, unclaimed), *loads_of(appliances, detection, remainder_w)]
     return np.concatenate([runs for runs, _ in loads]), np.concatenate([pieces for _, pieces in loads])
 
 
@@ -75,6 +95,6 @@ def _why_nothing(detection: Detection) -> str:
         return (
             f"{minutes:.0f} minutes of data are too few to find appliances. The first ones appear within a day or two."
         )
-    if not len(detection.bursts):
+    if np.abs(detection.trace.change_w).max() < MIN_SWITCH_W:
         return "The power never steps up and down by 30 W or more, so there are no appliances to find."
     return "The power changes, but in no pattern that repeats as an appliance's does. More days of data may show one."

@@ -12,7 +12,7 @@ from wattsplit.engine.auto.recognition import CLASSES
 from wattsplit.engine.model import TYPE_NAMES, UNKNOWN, Appliance, Guess, State, format_power, unknown_name
 from wattsplit.recording import Rows
 
-_NAMED_FROM, _NAMED_UNTIL = 0.55, 0.45  # the gap keeps a name from coming and going
+_NAMED_FROM, _NAMED_UNTIL = 0.6, 0.5  # the gap keeps a name from coming and going
 _MOST_GUESSES, _LEAST_GUESS = 3, 0.03
 _MOST_STATES = 4
 _DOUBT_RUNS = 0.5  # so many runs' worth of doubt is always left
@@ -34,10 +34,14 @@ def describe(
     shares = weights @ probabilities / (weights @ probabilities).sum() if len(weights) else np.zeros(len(CLASSES) - 1)
     shares *= len(runs) / (len(runs) + _DOUBT_RUNS)
     confidence = 0.0 if group.kind == UNKNOWN else round(float(shares[CLASSES.index(group.kind)]), 2)
-    named = confidence >= (_NAMED_UNTIL if before and before.type == group.kind else _NAMED_FROM)
+    named = confidence >= _NAMED_FROM
+    if before and before.type == group.kind != UNKNOWN:
+        confidence = round((confidence + before.confidence) / 2, 2)
+        named = confidence >= _NAMED_UNTIL
     ranked = sorted(zip(shares.tolist(), TYPE_NAMES, strict=False), reverse=True)
     guesses = [Guess(kind, round(share, 2)) for share, kind in ranked if share >= _LEAST_GUESS]
-    watts = float(np.median(runs["watts"]))
+    longest = np.argsort(runs["end_ms"] - runs["start_ms"])
+    watts = float(np.median(runs["watts"][longest[len(runs) // 2 :]]))  # a brief run is read as less than it drew
     return Appliance(
         key,
         TYPE_NAMES[group.kind] if named else unknown_name(watts),
@@ -76,8 +80,9 @@ def _reason(kind: str, runs: Rows, watts: float, days: float, timezone: str) -> 
     if kind in _PROGRAMME_SIGNS:
         signs = _PROGRAMME_SIGNS[kind].format(power=power)
         return f"Runs for about {_length(duration_s)}, {_rate(per_day, len(runs))}{when}: {signs}."
-    if per_day >= 8 and parts.min() > 0.12:
-        return f"Runs {_length(duration_s)} in every {_length(float(np.median(np.diff(runs['start_ms']))) / 1000)}{when}, at {power}."
+    early_s, cycle_s, late_s = np.percentile(np.diff(runs["start_ms"], append=runs["end_ms"][-1]), [25, 50, 75]) / 1000
+    if per_day >= 6 and late_s < 2 * early_s:
+        return f"Runs {_length(duration_s)} in every {_length(cycle_s)}{when}, at {power}."
     return f"Draws {power} for about {_length(duration_s)}, {_rate(per_day, len(runs))}{when}."
 
 

@@ -7,7 +7,7 @@ bursts and of neighbours in time, and a second network judges again, knowing wha
 import numba
 import numpy as np
 
-from wattsplit.engine.auto.bursts import Bursts
+from wattsplit.engine.auto.bursts import SETTLED, Bursts
 from wattsplit.engine.auto.candidates import DURATION_KNOTS_S, SIZE_KNOTS_W
 from wattsplit.engine.auto.graph import LikeGraph, size_coordinate
 from wattsplit.engine.auto.network import Matrix, Networks, feature_matrix, ramps, squash
@@ -78,7 +78,7 @@ def burst_features(trace: Trace, bursts: Bursts, hint: float) -> Matrix:
         ramps(bursts.watts, SIZE_KNOTS_W),
         ramps(bursts.duration_s, DURATION_KNOTS_S),
         np.log(bursts.joules),
-        squash(bursts.shape_w[:, 4] - bursts.fall_w, 0.02 * bursts.watts),
+        squash(bursts.shape_w[:, SETTLED] - bursts.fall_w, 0.02 * bursts.watts),
         squash(level_w[:, [0, -1]], 100),
         *around,
         squash(sums[:, :, 0], 0.5),
@@ -136,7 +136,7 @@ def home_features(trace: Trace, bursts: Bursts, features: Matrix, first: Matrix)
 def _like_neighbours(
     start_s: Floats, end_s: Floats, size: Floats, values: Floats, width: float, bins_s: Floats
 ) -> tuple[Floats, Times]:
-    """For each burst, sums of `values` over like-sized ones in bins of time before and after, and the two nearest each way."""
+    """For each burst: `values` summed over like-sized bursts in bins of time, and the two nearest on each side."""
     sums = np.zeros((len(size), 2 * len(bins_s), values.shape[1]))
     nearest = np.full((len(size), 4), -1)
     for burst in range(len(size)):

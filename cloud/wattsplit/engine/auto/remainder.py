@@ -54,7 +54,7 @@ class Remainder:
                     bursts, probability * bursts.watts * (bursts.watts <= _SMALL_W), trace.minute_count
                 )
                 columns.append(squash(_means_around(small_w, minutes, np.array([-30, -8, 0, 1, 9, 31])), 10))
-            habits.append([(probability**2 @ bursts.joules) / 8640 / (trace.days + 0.5)])
+            habits.append(np.atleast_1d(probability**2 @ bursts.joules) / 8640 / (trace.days + 0.5))
         habit = np.broadcast_to(squash(np.concatenate(habits), 100), (len(minutes), sum(map(len, habits))))
         daylight = trace.by_minute(trace.daylight.astype(np.float64))[minutes]
         return feature_matrix(len(minutes), *columns, habit, daylight, np.log(trace.period_s))
@@ -71,7 +71,7 @@ def _by_minute(bursts: Bursts, watts: Floats, minute_count: int) -> Floats:
     return np.cumsum(change)[:minute_count]
 
 
-def _means_around(series: Floats, minutes: Times, offsets: Times) -> Matrix:
+def _means_around(series: Floats, minutes: Times, offsets: Times) -> Floats:
     reach = int(np.abs(offsets).max())
     total = np.cumsum(np.pad(series, (reach + 1, reach)))
     return (np.diff([total[minutes + reach + offset] for offset in offsets], axis=0) / np.diff(offsets)[:, None]).T

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from wattsplit.engine.mains import Mains
+from wattsplit.engine.mains import Mains, Transitions
 from wattsplit.engine.model import Supply
 from wattsplit.engine.steps import Floats, Times, all_times
 from wattsplit.engine.supply import in_daylight
@@ -16,6 +16,7 @@ from wattsplit.span import HOUR_MS, MINUTE_MS
 Flags = NDArray[np.bool_]
 
 _LONGEST_GAP_MS = 12 * HOUR_MS
+_FINEST_PERIOD_MS = 3000  # faster readings cost time in proportion, and add little
 _FLOOR_HOURS = 12
 _LEAST_CHANGE_W = 14.0
 _NOISY_QUARTILE_W = 9.0
@@ -33,11 +34,18 @@ class Trace:
     floor_w: Floats  # the lowest level within half a day, sunshine apart
     daylight: Flags  # unmeasured solar may be generating
     period_s: float
+    seconds: Floats  # how long each point holds
+    minute: Times  # the minute in which each point lies
+    minute_points: Times  # the point that holds at the start of each minute, and at the end of the last
+    days: float  # of data
 
     @classmethod
     def of(cls, mains: Mains, supply: Supply) -> "Trace":
         steps, readings = mains.unmetered, mains.transitions
         inside = np.append(~readings.starts, False)[np.searchsorted(readings.t_ms, steps.t_ms)]
+        period_ms = mains.period_ms if mains.period_ms > 0.8 * _FINEST_PERIOD_MS else _FINEST_PERIOD_MS
+        if period_ms != mains.period_ms:
+            readings = _thinned(readings)
         t_ms = all_times([readings.t_ms, steps.t_ms[~inside]])
         watts = steps.at(t_ms)
         gap = np.isnan(watts)
@@ -48,8 +56,11 @@ class Trace:
         skipped_ms = np.maximum(np.diff(t_ms, prepend=t_ms[0]) - _LONGEST_GAP_MS, 0) // HOUR_MS * HOUR_MS
         t_s = (t_ms - t_ms[0] // MINUTE_MS * MINUTE_MS - np.cumsum(skipped_ms)) / 1000
         daylight = in_daylight(t_ms, supply)
+        seconds, minute = np.diff(t_s, append=t_s[-1]), (t_s // 60).astype(np.int64)
+        minute_points = np.maximum(np.searchsorted(t_s, 60.0 * np.arange(minute[-1] + 2), side="right") - 1, 0)
+        floor_w, days = _floor_w(minute // 60, watts, ~gap & ~daylight), float(seconds @ ~gap) / 86_400
         return cls(
-            t_ms, t_s, watts, sharp, gap, _floor_w(t_s, watts, ~gap & ~daylight), daylight, mains.period_ms / 1000
+            t_ms, t_s, watts, sharp, gap, floor_w, daylight, period_ms / 1000, seconds, minute, minute_points, days
         )
 
     def without(self, load_w: Floats) -> "Trace":
@@ -60,13 +71,9 @@ class Trace:
         return np.diff(self.watts, prepend=self.watts[0]) * self.sharp
 
     @cached_property
-    def seconds(self) -> Floats:
-        """How long each point holds."""
-        return np.diff(self.t_s, append=self.t_s[-1])
-
-    @cached_property
-    def days(self) -> float:
-        return float(self.seconds[~self.gap].sum()) / 86_400
+    def joules(self) -> Floats:
+        """The energy up to each point."""
+        return np.cumsum(np.append(0.0, (self.watts * self.seconds)[:-1]))
 
     @cached_property
     def least_change_w(self) -> float:
@@ -80,28 +87,28 @@ class Trace:
         # Of white noise, a quarter of the changes are under 0.32 standard deviations, and hardly any over 4.
         return float(max(_LEAST_CHANGE_W, busiest_w, 12.5 * quartile_w * (quartile_w > _NOISY_QUARTILE_W)))
 
-    @cached_property
+    @property
     def minute_count(self) -> int:
-        return int(self.t_s[-1] // 60) + 1
+        return len(self.minute_points) - 1
 
     def by_minute(self, values: Floats) -> Floats:
         """Each minute's mean of values that hold from point to point."""
-        held = np.concatenate([[0.0], np.cumsum(values * self.seconds)[:-1]])
-        return np.diff(np.interp(60.0 * np.arange(self.minute_count + 1), self.t_s, held)) / 60
+        points = self.minute_points
+        into_s = np.clip(60.0 * np.arange(len(points)) - self.t_s[points], 0, self.seconds[points])
+        return np.diff(np.cumsum(np.append(0.0, values * self.seconds))[points] + values[points] * into_s) / 60
 
     @cached_property
     def unrest_by_minute(self) -> list[Floats]:
         """The mean size of the changes between readings: small ones such as a screen's, and those of a drum."""
-        size_w, minute = np.abs(self.change_w), (self.t_s // 60).astype(np.int64)
-        readings = 60 / max(self.period_s, 1)
+        size_w, readings = np.abs(self.change_w), 60 / self.period_s
+        size_w *= (size_w > 15) & (size_w < 700)
         return [
-            np.bincount(minute, np.minimum(size_w, clip_w) * (size_w > 15) * (size_w < 700), self.minute_count)
-            / readings
+            np.bincount(self.minute, np.minimum(size_w, clip_w), self.minute_count) / readings
             for clip_w in _UNREST_CLIP_W
         ]
 
 
-def window_means(by_minute: Floats, bounds_s: Floats) -> Floats:
+def window_means(by_minute: np.ndarray, bounds_s: Floats) -> Floats:
     """The means between consecutive times along the last axis. The trace's ends count as going on unchanged."""
     total = np.concatenate([[0.0], np.cumsum(by_minute)])
     at = np.clip(bounds_s / 60, 0, len(by_minute))
@@ -111,8 +118,13 @@ def window_means(by_minute: Floats, bounds_s: Floats) -> Floats:
     return np.where(lengths > 1e-6, sums / np.maximum(lengths, 1e-6), by_minute[whole[..., 1:]])
 
 
-def _floor_w(t_s: Floats, watts: Floats, usable: Flags) -> Floats:
-    hour = (t_s // 3600).astype(np.int64)
+def _thinned(readings: Transitions) -> Transitions:
+    """One reading in each period, and both ends of each stretch."""
+    kept = (np.diff(readings.t_ms // _FINEST_PERIOD_MS, prepend=0) > 0) | readings.starts | np.roll(readings.starts, -1)
+    return Transitions(readings.t_ms[kept], readings.watts[kept], readings.starts[kept])
+
+
+def _floor_w(hour: Times, watts: Floats, usable: Flags) -> Floats:
     lowest_w = np.full(hour[-1] + 1 + 2 * _FLOOR_HOURS, np.inf)
     # A single low reading is more likely the meter's fault than the home's floor.
     np.minimum.at(lowest_w, hour[usable] + _FLOOR_HOURS, np.maximum(watts, np.roll(watts, -1))[usable])

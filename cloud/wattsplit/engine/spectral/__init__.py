@@ -1,1 +1,1 @@
-"""SC-M and SC-EV (Ghaffar et al., Sensors 22(11), 2022), from the deltas on. See docs/methods.md."""
+"""SC-M and SC-EV (Ghaffar et al.), from the deltas on. See docs/methods.md."""

@@ -1,1 +1,1 @@
-"""STS-UGSP (Li et al., Sensors 23(8), 2023). See docs/methods.md."""
+"""STS-UGSP (Li et al.). See docs/methods.md."""

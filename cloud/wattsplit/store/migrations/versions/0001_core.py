@@ -1,4 +1,4 @@
-"""Households, agents, facts and conclusions."""
+"""The first schema."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -200,3 +200,44 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("household_id", "day"),
     )
     op.create_index("ix_usage_days_day", "usage_days", ["day"], unique=False)
+    op.create_table(
+        "tariffs",
+        _household(),
+        sa.Column("valid_from", sa.Text(), primary_key=True),
+        sa.Column("terms", sa.JSON(), nullable=False),
+    )
+    op.create_table(
+        "price_days",
+        _household(),
+        sa.Column("day", sa.Integer(), primary_key=True, autoincrement=False),
+        sa.Column("prices", sa.LargeBinary(), nullable=False),
+    )
+    op.create_table(
+        "live_states",
+        _household(),
+        sa.Column("format", sa.Integer, nullable=False),
+        sa.Column("present", sa.LargeBinary, nullable=False),
+        sa.Column("catalogue", sa.LargeBinary, nullable=False),
+        sa.Column("ledger", sa.LargeBinary, nullable=False),
+        sa.Column("silent_ms", sa.BigInteger, index=True),
+    )
+    op.create_table(
+        "alerts",
+        _household(),
+        sa.Column("finding_id", sa.Text, primary_key=True),
+        sa.Column("raised_ms", sa.BigInteger, nullable=False),
+        sa.Column("title", sa.Text, nullable=False),
+        sa.Column("message", sa.Text, nullable=False),
+        sa.Column("due_ms", sa.BigInteger, index=True),
+        sa.Column("attempts", sa.Integer, nullable=False),
+    )
+    op.create_table(
+        "alert_destinations",
+        _household(),
+        sa.Column("channel", sa.Text, nullable=False),
+        sa.Column("address", sa.Text, nullable=False),
+    )
+
+
+def _household() -> sa.Column[str]:
+    return sa.Column("household_id", sa.Text, sa.ForeignKey("households.id", ondelete="CASCADE"), primary_key=True)
