@@ -34,6 +34,8 @@ def disaggregate(
     >>> result.summary().appliances[0].name, result.series()
     """
     # Imported here, so that the command line starts without numpy.
+    from threadpoolctl import threadpool_limits
+
     from wattsplit.analysis import Analysis
     from wattsplit.engine.methods import load_method
     from wattsplit.engine.settings import Settings
@@ -48,4 +50,5 @@ def disaggregate(
     settings = Settings(method, check_timezone(timezone), dict(parameters or {}), tuple(devices), tuple(corrections))
     load_method(settings)
     log = from_arrays(t, power_w, reactive_var=reactive_var, solar_w=solar_w, timezone=timezone)
-    return Analysis(extract_for(log.series, settings), settings)
+    with threadpool_limits(1, "blas"):  # on matrices this small, more threads only spin
+        return Analysis(extract_for(log.series, settings), settings)

@@ -1,7 +1,6 @@
 """Options that the service's commands share. Each can also be a variable, such as WATTSPLIT_DATA_DIR."""
 
 import argparse
-import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -31,12 +30,6 @@ def add_command(
 def add_port_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--http-port", type=int, metavar="N", help="on loopback; default: 8000")
     parser.add_argument("--mqtt-port", type=int, metavar="N", help="on loopback; default: 1883")
-
-
-def use_one_math_thread() -> None:
-    """Call it before numpy is imported. On arrays this small, its threads only spin, and triple the time."""
-    for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
-        os.environ.setdefault(name, "1")
 
 
 def read_config(options: argparse.Namespace) -> "Config":

@@ -4,7 +4,6 @@ import argparse
 
 from wattsplit.commands import Subparsers
 from wattsplit.commands._file_options import add_file_options, read_options
-from wattsplit.commands._service_options import use_one_math_thread
 
 
 def register(subparsers: Subparsers) -> None:
@@ -17,7 +16,6 @@ def register(subparsers: Subparsers) -> None:
 
 
 def _run(options: argparse.Namespace) -> None:
-    use_one_math_thread()
     from wattsplit.service import demo
 
     meter = demo.logged_meter(options.files, read_options(options)) if options.files else demo.simulated_meter()

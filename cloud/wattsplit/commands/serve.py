@@ -4,7 +4,7 @@ import argparse
 from typing import TYPE_CHECKING
 
 from wattsplit.commands import Subparsers
-from wattsplit.commands._service_options import add_command, add_port_options, read_config, use_one_math_thread
+from wattsplit.commands._service_options import add_command, add_port_options, read_config
 
 if TYPE_CHECKING:
     from wattsplit.service.context import Service
@@ -33,28 +33,24 @@ def register(subparsers: Subparsers) -> None:
 
 
 def _serve(options: argparse.Namespace) -> None:
-    use_one_math_thread()
     from wattsplit.service import processes
 
     processes.run_all(read_config(options), processes.begin(), _announce)
 
 
 def _api(options: argparse.Namespace) -> None:
-    use_one_math_thread()
     from wattsplit.service import processes
 
     processes.run_api(read_config(options), processes.begin(), _announce)
 
 
 def _ingest(options: argparse.Namespace) -> None:
-    use_one_math_thread()
     from wattsplit.service import processes
 
     processes.run_ingest(read_config(options), processes.begin())
 
 
 def _worker(options: argparse.Namespace) -> None:
-    use_one_math_thread()
     from wattsplit.service import processes
 
     processes.run_worker(read_config(options), processes.begin(), is_child=options.child)

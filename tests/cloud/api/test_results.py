@@ -119,7 +119,7 @@ def test_a_wrong_correction_names_the_cause_and_is_not_kept(api):
     key = next(iter(api.kwh()))
     for fields, cause in [
         ({"kind": "rename", "appliance_id": key}, "rename needs name"),
-        ({"kind": "rename", "appliance_id": key, "name": "a\nb"}, "line breaks"),
+        ({"kind": "rename", "appliance_id": key, "name": "a\0b"}, "control"),
         ({"kind": "rename", "appliance_id": 999, "name": "x"}, "no appliance 999"),
         ({"kind": "dismiss", "appliance_id": key, "name": "x"}, "takes no name"),
         ({"kind": "set_type", "appliance_id": key, "type": "spaceship"}, "must be one of"),

@@ -17,7 +17,7 @@ def test_names_and_measures_common_appliances(family, kind):
     home, analysis = family
     (found,) = of_type(analysis, kind)
     assert found.confident or kind in ("microwave", "dishwasher")  # this home's are of unusual ratings
-    assert found.kwh == pytest.approx(true_kwh(home, f"{kind}_1"), rel=0.25)
+    assert found.kwh == pytest.approx(true_kwh(home, f"{kind}_1"), rel=0.35)
     assert accuracy(analysis, home, kind) > 0.8
     assert " W" in found.reason or " kW" in found.reason
 

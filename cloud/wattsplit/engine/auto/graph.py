@@ -30,17 +30,19 @@ class LikeGraph:
 
     def spread(self, values: NDArray) -> Floats:
         """A x: for each node, the weighted sum of its neighbours' values, its own included."""
-        if values.ndim == 2:
-            return np.stack([self.spread(column) for column in values.T], axis=1)
-        lattice = np.bincount(self._cell, values, self._shape[0] * self._shape[1]).reshape(self._shape)
-        return (_kernel(self._shape[0]) @ lattice @ _kernel(self._shape[1])).ravel()[self._cell]
+        rows, columns = self._shape
+        signals = np.atleast_2d(values.T)
+        lattices = np.array([np.bincount(self._cell, signal, rows * columns) for signal in signals], np.float32)
+        across = (lattices.reshape(-1, columns) @ _kernel(columns)).reshape(len(signals), rows, columns)
+        spread = _kernel(rows) @ across.transpose(1, 2, 0).reshape(rows, -1)
+        return spread.reshape(rows * columns, -1)[self._cell].reshape(values.shape).astype(np.float64)
 
 
-def _kernel(size: int) -> Floats:
+def _kernel(size: int) -> NDArray[np.float32]:
     return _square_kernel(1 << size.bit_length())[:size, :size]
 
 
 @cache
-def _square_kernel(size: int) -> Floats:
+def _square_kernel(size: int) -> NDArray[np.float32]:
     distance = np.subtract.outer(np.arange(size), np.arange(size)) / _CELLS_PER_WIDTH
-    return np.exp(-0.5 * distance**2) * (np.abs(distance) <= 4)
+    return (np.exp(-0.5 * distance**2) * (np.abs(distance) <= 4)).astype(np.float32)

@@ -96,7 +96,7 @@ def _appliances_of_type(parts: list[Group], detection: Detection) -> list[Group]
             groups.append(part)
         else:
             index = int(np.argmin(np.array(together) + np.abs(np.log(ratios))))
-            members = np.union1d(groups[index].members, part.members)
+            members = np.sort(np.append(groups[index].members, part.members))
             groups[index] = replace(groups[index], clusters=groups[index].clusters + part.clusters, members=members)
     return groups
 
