@@ -15,7 +15,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-import httpx
+import httpx2
 import numpy as np
 from paho.mqtt.client import Client, MQTTMessage
 from paho.mqtt.enums import CallbackAPIVersion
@@ -40,7 +40,7 @@ class Household:
         past = simulate_home(1, 4, 5, now_ms() - 4 * DAY_MS - 60_000, types=("fridge", "kettle"))
         log = "".join(f"{t_ms // 1000},{watts}\n" for t_ms, watts in zip(past.t_ms, past.mains_w, strict=True))
         files = {"file": ("log.csv", "timestamp,power\n" + log)}
-        httpx.post(f"{self.url}/uploads", files=files, headers=self.headers, timeout=120).raise_for_status()
+        httpx2.post(f"{self.url}/uploads", files=files, headers=self.headers, timeout=120).raise_for_status()
         self.kettle_id = next(one["id"] for one in web.settled_summary(home)["appliances"] if one["type"] == "kettle")
         self.base_w, self.kettle_w = float(past.mains_w.min()), float(past.truth["kettle_1"].max())
 
@@ -99,7 +99,7 @@ class Household:
 
     def _follow_stream(self) -> None:
         url = f"{self.url}/live/stream"
-        with suppress(httpx.TransportError), httpx.stream("GET", url, headers=self.headers, timeout=None) as response:
+        with suppress(httpx2.TransportError), httpx2.stream("GET", url, headers=self.headers, timeout=None) as response:
             for line in response.iter_lines():
                 if line.startswith("data:") and (now := json.loads(line[5:]))["fresh"]:
                     self.on["the live stream"] = {one["id"] for one in now["appliances"]}

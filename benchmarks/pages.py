@@ -8,7 +8,7 @@ import time
 from pathlib import Path
 from urllib.parse import urljoin
 
-import httpx
+import httpx2
 import numpy as np
 import polars as pl
 
@@ -39,10 +39,10 @@ def main() -> None:
             _measure(serve, _household(serve, home, folder / f"{home.name}.json"), options.tariff, options.repeats)
 
 
-def _client(serve: Serve, household: dict[str, str]) -> httpx.Client:
+def _client(serve: Serve, household: dict[str, str]) -> httpx2.Client:
     headers = {"Authorization": f"Bearer {household['token']}", "Accept-Encoding": "identity"}
     base_url = f"{serve.url}/api/v1/households/{household['id']}/"
-    return httpx.Client(base_url=base_url, headers=headers, timeout=300, trust_env=False)
+    return httpx2.Client(base_url=base_url, headers=headers, timeout=300, trust_env=False)
 
 
 def _household(serve: Serve, home: Path, record: Path) -> dict[str, str]:
@@ -57,7 +57,7 @@ def _household(serve: Serve, home: Path, record: Path) -> dict[str, str]:
     return household
 
 
-def _set_tariff(client: httpx.Client, kind: str, start: str, end: str) -> None:
+def _set_tariff(client: httpx2.Client, kind: str, start: str, end: str) -> None:
     terms = {"valid_from": "2000-01-01", "currency": "GBP", "price": 0.3, "standing_charge_per_day": 0.5}
     client.post("tariffs", json=terms | _TERMS[kind]).raise_for_status()
     if kind == "dynamic":
@@ -107,7 +107,7 @@ def _is_idle(serve: Serve) -> bool:
     return serve.cpu_s() - before_s < 0.05
 
 
-def _size_kb(client: httpx.Client, url: str) -> float:
+def _size_kb(client: httpx2.Client, url: str) -> float:
     response = client.get(url).raise_for_status()
     assets = re.findall(r'(?:src|href)="([^"]*static/[^"]+)"', response.text)
     return (len(response.content) + sum(len(client.get(urljoin(url, asset)).content) for asset in assets)) / 1000

@@ -15,19 +15,19 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
-import httpx
+import httpx2
 import psutil
 import psycopg
 
 T = TypeVar("T")
 ROOT = Path(__file__).resolve().parent.parent
 WATTSPLIT = [sys.executable, "-m", "wattsplit"]
-_HTTP = httpx.Client(trust_env=False)
-_PROGRAM_FOLDERS = ["/usr/sbin", *sorted(map(str, Path("/usr/lib/postgresql").glob("*/bin")), reverse=True)]
+_HTTP = httpx2.Client(trust_env=False)
+_PROGRAM_FOLDERS = [ROOT / ".tools/bin", "/usr/sbin", *sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True)]
 
 
 def find_program(name: str) -> str:
-    path = shutil.which(name, path=os.pathsep.join([os.environ["PATH"], *_PROGRAM_FOLDERS]))
+    path = shutil.which(name, path=os.pathsep.join([os.environ["PATH"], *map(str, _PROGRAM_FOLDERS)]))
     if path is None:
         raise SystemExit(f"{name} is not installed")
     return path
@@ -157,7 +157,7 @@ class Web:
     def is_ready(self) -> bool:
         try:
             return _HTTP.get(f"{self.url}/healthz").is_success
-        except httpx.TransportError:
+        except httpx2.TransportError:
             return False
 
     def get(self, household: dict[str, str], path: str) -> Any:

@@ -1,14 +1,12 @@
 """Finding what tests need from outside the project."""
 
 import os
-import shutil
-import socket
-from pathlib import Path
 
 import pytest
 
-ROOT = Path(__file__).resolve().parent.parent
-_PROGRAM_FOLDERS = [ROOT / ".tools/bin", "/usr/sbin", *sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True)]
+from benchmarks.stack import ROOT, find_program, free_port
+
+__all__ = ["ROOT", "free_port", "program", "reference_path"]
 
 
 def reference_path(relative):
@@ -21,13 +19,7 @@ def reference_path(relative):
 
 def program(name):
     """An installed program. Without it the test is skipped, except in CI, where it fails."""
-    path = shutil.which(name, path=os.pathsep.join([os.environ["PATH"], *map(str, _PROGRAM_FOLDERS)]))
-    if path is None:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{name} is not installed")
-    return path
-
-
-def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+    try:
+        return find_program(name)
+    except SystemExit as missing:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(str(missing))

@@ -13,6 +13,7 @@ from wattsplit.engine.steps import Steps
 from wattsplit.engine.usage import Energy, power_of
 from wattsplit.recording import Recording, Rows
 from wattsplit.span import HOUR_MS, QUARTER_MS, Span
+from wattsplit_shared.channel import GRID, SOLAR
 
 
 class History(ABC):
@@ -43,8 +44,16 @@ class History(ABC):
         return make_roster(self.model, self.settings.corrections)
 
     def energy(self, span: Span) -> Energy:
+        """Of a quarter that the span cuts, only what was used within the span."""
         span = _with_whole_end_quarters(span, self.extent)
-        return self.stored_energy(span).between(span).relabelled(self.roster.shown_as)
+        whole = span.rounded_out(QUARTER_MS) if span.length_ms else Span(0, 0)
+        energy = self.stored_energy(whole).between(whole).relabelled(self.roster.shown_as)
+        t_ms = energy.quarters["t_ms"]
+        if len(cut_rows := np.flatnonzero((t_ms < span.start_ms) | (t_ms + QUARTER_MS > span.end_ms))):
+            energy = Energy(energy.quarters.copy(), energy.appliance_ids, energy.appliance_kwh.copy())
+        for row in cut_rows:
+            self._cut_quarter(energy, row, span)
+        return energy
 
     def runs(self, span: Span) -> Rows:
         return self._relabelled(self.stored_runs(span))
@@ -57,7 +66,35 @@ class History(ABC):
 
     def mains_power(self, span: Span) -> Steps:
         """Consumption, from a little before the span to a little after it."""
-        return Mains(self.recording(span.widened(HOUR_MS).rounded_out(HOUR_MS))).consumption
+        return self._mains(span).consumption
+
+    def _mains(self, span: Span) -> Mains:
+        return Mains(self.recording(span.widened(HOUR_MS).rounded_out(HOUR_MS)))
+
+    def _cut_quarter(self, energy: Energy, row: int, span: Span) -> None:
+        """Scale each figure by how much of its own power fell within the span, so that adjacent spans add up."""
+        figures, appliance_kwh = energy.quarters[row], energy.appliance_kwh[row]
+        quarter = Span(int(figures["t_ms"]), int(figures["t_ms"]) + QUARTER_MS)
+        inside, mains, powers = span.within(quarter), self._mains(quarter), self.appliance_power(quarter)
+
+        def share(steps: Steps | None, otherwise: float, sign: int = 1) -> float:
+            if steps is None:
+                return otherwise
+            positive = Steps(steps.t_ms, np.maximum(sign * steps.watts, 0.0))
+            inside_j, quarter_j = positive.joules(*np.array([inside, quarter]).T)
+            return inside_j / quarter_j if quarter_j > 0 else otherwise
+
+        used, grid = mains.consumption, mains.steps_of(GRID).get(GRID)
+        covered = share(Steps(used.t_ms, 1.0 * ~np.isnan(used.watts)), inside.length_ms / QUARTER_MS)
+        figures["covered_s"] *= covered
+        figures["total_kwh"] *= share(used, covered)
+        figures["import_kwh"] *= share(grid, covered)
+        figures["export_kwh"] *= share(grid, covered, sign=-1)
+        figures["solar_kwh"] *= share(mains.steps_of(SOLAR).get(SOLAR), covered)
+        appliance_kwh *= [share(powers.get(key), covered) for key in energy.appliance_ids.tolist()]
+        appliance_kwh *= min(figures["total_kwh"] / max(appliance_kwh.sum(), 1e-12), 1.0)
+        room_kwh = max(figures["total_kwh"] - appliance_kwh.sum(), 0.0)
+        figures["always_on_kwh"] = min(figures["always_on_kwh"] * covered, room_kwh)
 
     def _relabelled(self, rows: Rows) -> Rows:
         ids, where = np.unique(rows["appliance_id"], return_inverse=True)

@@ -9,7 +9,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
-import httpx
+import httpx2
 import pytest
 
 from benchmarks.fleet import COMPOSE, Fleet
@@ -29,7 +29,7 @@ class Stack:
     web: Web
     folder: Path
     https_url: str
-    http: httpx.Client  # with an operator's token, and trusting only the service's authority
+    http: httpx2.Client  # with an operator's token, and trusting only the service's authority
 
     def add(self):
         """A household, and the config of an agent that has enrolled over TLS."""
@@ -57,9 +57,11 @@ def stack(request, tmp_path_factory):
             parts = (fleet.broker, fleet.role("ingest", 1), fleet.role("ingest", 2), fleet.role("worker"), fleet.api())
             processes = [running.enter_context(part) for part in parts]
         operator = run_wattsplit("operator", "add", "--json", "--data-dir", folder / "data", env=environment)
-        trust = ssl.create_default_context(cadata=httpx.get(f"{web.url}/api/v1/authority.pem", trust_env=False).text)
+        trust = ssl.create_default_context(cadata=httpx2.get(f"{web.url}/api/v1/authority.pem", trust_env=False).text)
         url, headers = f"https://127.0.0.1:{https_port}", bearer(json.loads(operator.stdout)["token"])
-        with httpx.Client(base_url=f"{url}/api/v1", headers=headers, verify=trust, trust_env=False, timeout=60) as http:
+        with httpx2.Client(
+            base_url=f"{url}/api/v1", headers=headers, verify=trust, trust_env=False, timeout=60
+        ) as http:
             yield Stack(web, folder, url, http)
     assert [process.process.returncode for process in processes] == [0] * len(processes)  # a clean shutdown
     assert "Traceback" not in Stack(web, folder, url, http).logs()

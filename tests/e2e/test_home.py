@@ -4,7 +4,7 @@ import json
 import subprocess
 import sys
 
-import httpx
+import httpx2
 import numpy as np
 import polars as pl
 import pytest
@@ -51,7 +51,7 @@ def test_a_real_home_end_to_end(serve, tmp_path, name):
     assert summary["total_kwh"] == pytest.approx(kwh_of(log), rel=0.005)
     assert parts_kwh == pytest.approx(summary["total_kwh"], abs=1e-4)
     fridge = next(one for one in summary["appliances"] if one["type"] == "fridge")
-    assert fridge["name"] in httpx.get(household["report_url"], trust_env=False).text
+    assert fridge["name"] in httpx2.get(household["report_url"], trust_env=False).text
 
 
 def test_the_service_gives_what_analyze_gives_and_counts_nothing_twice(serve, tmp_path):
@@ -66,7 +66,7 @@ def test_the_service_gives_what_analyze_gives_and_counts_nothing_twice(serve, tm
 
 
 def test_a_wrong_token_and_a_second_service_are_refused_in_one_line(serve):
-    answer = httpx.get(f"{serve.url}/api/v1/me", headers={"Authorization": "Bearer hunter2"}, trust_env=False)
+    answer = httpx2.get(f"{serve.url}/api/v1/me", headers={"Authorization": "Bearer hunter2"}, trust_env=False)
     assert answer.json()["error"]["message"] in serve.log()
     assert "hunter2" not in serve.log()
     second = run_wattsplit("serve", "--data-dir", serve.data_dir, "--http-port", 0, "--mqtt-port", 0)
@@ -100,7 +100,7 @@ def test_the_demo_prints_a_report_that_opens(tmp_path, files):
     with Process([*WATTSPLIT, "demo", *files, "--http-port", 0], tmp_path / "out") as demo:
         wait_for(lambda: "Ctrl+C" in demo.log() or demo.process.poll())
         url = demo.log().partition("Report: ")[2].split()[0]
-        page = httpx.get(url, trust_env=False, timeout=60).raise_for_status().text
+        page = httpx2.get(url, trust_env=False, timeout=60).raise_for_status().text
         assert ("simulated" in demo.log()) == ("Simulated home" in page) == ("Kettle" in page) == (not files)
         family = demo.family()
     assert demo.process.returncode == 0

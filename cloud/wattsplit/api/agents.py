@@ -8,9 +8,10 @@ from pydantic import BaseModel, Field
 
 from wattsplit.api.deps import Db, OwnHousehold, TheEnroller, TheService
 from wattsplit.api.queries import Limit, Offset, Page
-from wattsplit.service.enrolment import Enrolment, moment, revoke_agent
+from wattsplit.service.enrolment import Enrolment, revoke_agent
 from wattsplit.store import agents
 from wattsplit.store.agents import Agent
+from wattsplit.store.database import moment
 
 router = APIRouter(prefix="/households/{household_id}", tags=["agents"])
 

@@ -44,7 +44,7 @@ def error_response(request: Request, status: int, message: str, headers: Mapping
 
 
 def add_handlers(app: FastAPI) -> None:
-    for kind in (HTTPException, RequestValidationError, InputError, NotFoundError, *_UNAVAILABLE, Exception):
+    for kind in (HTTPException, RequestValidationError, InputError, *_UNAVAILABLE, Exception):
         app.add_exception_handler(kind, _answer)
 
 
@@ -56,9 +56,10 @@ def _answer(request: Request, error: Exception) -> Response:
         return error_response(request, error.status_code, error.detail, error.headers)
     if isinstance(error, RequestValidationError):
         problem = error.errors()[0]
-        return error_response(request, 422, f"{'.'.join(map(str, problem['loc']))}: {problem['msg']}")
-    if isinstance(error, InputError | NotFoundError):
-        return error_response(request, 422 if isinstance(error, InputError) else 404, str(error))
+        place, cause = ".".join(map(str, problem["loc"])), problem["msg"].removeprefix("Value error, ")
+        return error_response(request, 422, f"{place}: {cause}")
+    if isinstance(error, InputError):
+        return error_response(request, 404 if isinstance(error, NotFoundError) else 422, str(error))
     if isinstance(error, _UNAVAILABLE):
         log.warning("cannot answer a request: %s", first_line(error))
         part = "broker" if isinstance(error, ConnectionError) else "database"

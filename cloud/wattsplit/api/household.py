@@ -10,8 +10,9 @@ from pydantic import BaseModel, ConfigDict, Field, StrictBool
 from wattsplit.api.deps import Db, OwnHousehold, TheService
 from wattsplit.api.queries import Limit, Offset, Page
 from wattsplit.engine.settings import METHODS, Device
-from wattsplit.service.enrolment import delete_household, moment
+from wattsplit.service.enrolment import delete_household
 from wattsplit.store import accesses, households
+from wattsplit.store.database import moment
 from wattsplit.store.households import MAX_NAME_LENGTH, Household
 
 router = APIRouter(prefix="/households/{household_id}", tags=["household"])
@@ -34,23 +35,6 @@ class HouseholdChange(BaseModel):
 
 
 @dataclass(frozen=True)
-class HouseholdView:
-    id: str
-    name: str
-    timezone: str
-    method: str
-    parameters: dict[str, float]
-    devices: tuple[Device, ...]
-    operator_consent: bool
-    created: datetime
-
-    @classmethod
-    def of(cls, household: Household) -> "HouseholdView":
-        fields = dict(vars(household))
-        return cls(created=moment(fields.pop("created_ms")), **fields)
-
-
-@dataclass(frozen=True)
 class AccessView:
     time: datetime
     operator: str
@@ -58,15 +42,15 @@ class AccessView:
 
 
 @router.get("")
-def read_household(household: OwnHousehold) -> HouseholdView:
-    return HouseholdView.of(household)
+def read_household(household: OwnHousehold) -> Household:
+    return household
 
 
 @router.patch("")
-def change_household(household: OwnHousehold, change: HouseholdChange, db: Db) -> HouseholdView:
+def change_household(household: OwnHousehold, change: HouseholdChange, db: Db) -> Household:
     """Another method, time zone, parameter or device has the whole history analysed again."""
     fields = {name: value for name, value in change if value is not None}
-    return HouseholdView.of(households.change(db, household, **fields))
+    return households.change(db, household, **fields)
 
 
 @router.delete("", status_code=204)

@@ -15,9 +15,9 @@ from wattsplit.api.household import Name
 from wattsplit.api.queries import Limit, Offset, Page
 from wattsplit.errors import InputError
 from wattsplit.files import read_table
-from wattsplit.service.enrolment import Enroller, Enrolment, moment, replace_token, report_url
+from wattsplit.service.enrolment import Enroller, Enrolment, replace_token, report_url
 from wattsplit.store import accesses, agents, conclusions, households, tokens
-from wattsplit.store.database import now_ms
+from wattsplit.store.database import moment, now_ms
 from wattsplit.timezones import check_timezone
 
 router = APIRouter(prefix="/operator", tags=["operator"])
@@ -85,7 +85,7 @@ def list_households(_: Operator, db: Db, offset: Offset = 0, limit: Limit = 100)
     for agent in agents.list_for(db, *(household.id for household in found)):
         own[agent.household_id].append(AgentView.of(agent))
     items = [
-        FleetHousehold(home.id, home.name, home.timezone, moment(home.created_ms), home.operator_consent, own[home.id])
+        FleetHousehold(home.id, home.name, home.timezone, home.created, home.operator_consent, own[home.id])
         for home in found
     ]
     return Page(items, households.count(db))

@@ -1,11 +1,14 @@
 """What the routes that read results have in common: a span of time, a page of a list, and the tariffs."""
 
+import re
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Annotated, Generic, TypeVar
 
 import msgspec
 from fastapi import Depends, Query, Response
+from pydantic import BeforeValidator
 
 from wattsplit.api.deps import Db, OwnHistory, OwnHousehold
 from wattsplit.engine.steps import Times
@@ -19,8 +22,22 @@ from wattsplit.views.periods import choose_period
 Item = TypeVar("Item")
 _MOST_YEARS_BY_THE_HOUR = 12
 
-Start = Annotated[datetime | None, Query(description="ISO 8601; without an offset, it is the household's local time")]
-End = Annotated[datetime | None, Query(description="Like `start`, and not itself included")]
+
+def _read_time(text: str) -> datetime | str | None:
+    """Unix times are left to pydantic, which would also take 2026 or 20260301 for one."""
+    if not text:
+        return None
+    if re.fullmatch(r"(0|\d{9,})(\.\d+)?", text):
+        return text
+    with suppress(ValueError):
+        # An offset's plus sign arrives as a space unless it was escaped.
+        return datetime.fromisoformat(re.sub(r"([T ]\d\d[\d:.,]*) (?=\d\d)", r"\1+", text.upper()))
+    raise ValueError("write a date or a time, such as 2026-03-01 or 2026-03-01T18:30:00Z")
+
+
+_Time = Annotated[datetime | None, BeforeValidator(_read_time)]
+Start = Annotated[_Time, Query(description="ISO 8601; without an offset, it is the household's local time")]
+End = Annotated[_Time, Query(description="Like `start`, and not itself included")]
 Offset = Annotated[int, Query(ge=0, le=10**9)]
 Limit = Annotated[int, Query(ge=1, le=1000)]
 
@@ -38,12 +55,11 @@ def as_json(content: object) -> Response:
 
 def asked_span(clock: Clock, start: datetime | None, end: datetime | None, default: Span) -> Span:
     start_ms, end_ms = (None if moment is None else clock.to_ms(moment) for moment in (start, end))
-    if any(t_ms is not None and not -DAY_MS <= t_ms <= KNOWN_TIME.end_ms for t_ms in (start_ms, end_ms)):
-        raise InputError("start and end must lie between 1970 and 2200")
     if start_ms is not None and end_ms is not None and end_ms < start_ms:
         raise InputError("end must not come before start")
     start_ms = min(default.start_ms, KNOWN_TIME.end_ms if end_ms is None else end_ms) if start_ms is None else start_ms
-    return Span(start_ms, max(default.end_ms, start_ms) if end_ms is None else end_ms)
+    end_ms = max(default.end_ms, start_ms) if end_ms is None else end_ms
+    return Span(*(min(max(t_ms, KNOWN_TIME.start_ms), KNOWN_TIME.end_ms) for t_ms in (start_ms, end_ms)))
 
 
 async def _span(history: OwnHistory, start: Start = None, end: End = None) -> Span:

@@ -10,8 +10,9 @@ from pydantic import BaseModel, Field
 from wattsplit.api.deps import BaseUrl, Caller, Db, ManagedHousehold
 from wattsplit.api.queries import Limit, Offset, Page
 from wattsplit.errors import InputError
-from wattsplit.service.enrolment import moment, report_url
+from wattsplit.service.enrolment import report_url
 from wattsplit.store import backlog, tokens
+from wattsplit.store.database import moment
 from wattsplit.store.households import MAX_NAME_LENGTH
 from wattsplit.store.tokens import Scope, Token
 

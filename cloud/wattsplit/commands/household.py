@@ -1,4 +1,4 @@
-"""`wattsplit household`: add, list and delete households, and issue their codes and tokens."""
+"""`wattsplit household`: add, list and delete households, choose their method, and issue their codes and tokens."""
 
 import argparse
 import json
@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from wattsplit.commands import Subparsers
+from wattsplit.commands._method_options import add_method_options, method_settings
 from wattsplit.commands._service_options import add_command, add_port_options, find_household, open_service
 from wattsplit.errors import InputError
 
@@ -36,8 +37,10 @@ def register(subparsers: Subparsers) -> None:
     token = add_command(actions, "token", _token, "replace a lost token: revoke all of the household's, and issue one")
     delete = add_command(actions, "delete", _delete, "delete a household and all of its data")
     delete.add_argument("--yes", action="store_true", help="confirm that this cannot be undone")
+    method = add_command(actions, "set-method", _set_method, "choose how a household is analysed, history included")
+    add_method_options(method)
     listing = add_command(actions, "list", _list, "list the households and their agents")
-    for parser in (enrol, token, delete):
+    for parser in (enrol, token, delete, method):
         parser.add_argument("household", metavar="HOUSEHOLD", help="its id or its name")
     for parser in (add, enrol):
         parser.add_argument("--agent-config", type=Path, metavar="OUT", help="enrol an agent now, and write its config")
@@ -85,6 +88,17 @@ def _token(options: argparse.Namespace) -> None:
             token = replace_token(db, household.id, _ISSUER)
         url = report_url(service.endpoints().web_url, household.id, token)
     _show({"id": household.id, "token": token, "report_url": url}, options)
+
+
+def _set_method(options: argparse.Namespace) -> None:
+    from wattsplit.store import accesses, households
+
+    chosen = method_settings(options, "UTC")
+    with open_service(options) as service, service.database.write() as db:
+        household = find_household(db, options.household)
+        households.change(db, household, method=chosen.method, parameters=chosen.parameters, devices=chosen.devices)
+        accesses.record(db, household.id, _ISSUER, f"set the method to {chosen.method}")
+    print(f"{household.name} is analysed with {chosen.method} from now on, and so is its history.")
 
 
 def _delete(options: argparse.Namespace) -> None:

@@ -14,7 +14,9 @@ def register(subparsers: Subparsers) -> None:
     add.add_argument("name", nargs="?", default="operator", metavar="NAME", help="households see it in their log")
     add.add_argument("--json", action="store_true", help="print JSON")
     add_command(actions, "list", _list, "list the operators' tokens")
-    add_command(actions, "revoke", _revoke, "revoke an operator's token, at once").add_argument("id", metavar="ID")
+    add_command(actions, "revoke", _revoke, "revoke an operator's token, at once").add_argument(
+        "id", metavar="ID", help="from `wattsplit operator list`"
+    )
 
 
 def _add(options: argparse.Namespace) -> None:
@@ -37,12 +39,7 @@ def _list(options: argparse.Namespace) -> None:
 
 
 def _revoke(options: argparse.Namespace) -> None:
-    from wattsplit.errors import InputError
     from wattsplit.store import tokens
-    from wattsplit.store.database import NotFoundError
 
     with open_service(options) as service, service.database.write() as db:
-        try:
-            tokens.revoke(db, None, options.id)
-        except NotFoundError as error:
-            raise InputError(f"{error}: `wattsplit operator list` shows their ids") from None
+        tokens.revoke(db, None, options.id)

@@ -45,7 +45,7 @@ class Recent:
 
     @cached_property
     def energy(self) -> Energy:
-        return self.history.energy(self.span)
+        return self.history.energy(self.span.rounded_out(QUARTER_MS))
 
     @cached_property
     def earlier(self) -> Energy:
@@ -54,7 +54,7 @@ class Recent:
         for days_ago in (365 + RECENT_DAYS - 7, 182, 126, 84, 56):
             start_ms = self.end_ms - days_ago * DAY_MS
             if start_ms + RECENT_DAYS * DAY_MS > first_ms:
-                energy = self.history.energy(Span(start_ms, start_ms + RECENT_DAYS * DAY_MS))
+                energy = self.history.energy(Span(start_ms, start_ms + RECENT_DAYS * DAY_MS).rounded_out(QUARTER_MS))
                 if energy.quarters["covered_s"].sum() >= _FEWEST_EARLIER_DAYS * DAY_MS / 1000:
                     return energy
         return Energy.join([])

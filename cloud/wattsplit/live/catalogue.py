@@ -4,7 +4,7 @@ from msgspec import Struct
 
 from wattsplit.engine.model import Supply
 from wattsplit.history import History
-from wattsplit.span import DAY_MS, Span
+from wattsplit.span import DAY_MS, QUARTER_MS, Span
 
 
 class Entry(Struct, array_like=True):
@@ -33,5 +33,6 @@ def make_catalogue(history: History) -> Catalogue:
 def _always_on_w(history: History) -> float:
     if history.extent is None:
         return 0.0
-    quarters = history.energy(Span(history.extent.end_ms - DAY_MS // 4, history.extent.end_ms)).quarters
+    latest = Span(history.extent.end_ms - DAY_MS // 4, history.extent.end_ms)
+    quarters = history.energy(latest.rounded_out(QUARTER_MS)).quarters
     return float(quarters["always_on_kwh"].sum() * 3.6e6 / max(quarters["covered_s"].sum(), 1.0))

@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 from sqlalchemy import Column, LargeBinary, MetaData, Table, Text, insert
 
 from wattsplit.errors import InputError
-from wattsplit.service import keys
+from wattsplit.service import keys, restoring
 from wattsplit.service.context import Service
 from wattsplit.store import households, properties, transfer
 from wattsplit.store.database import Database
@@ -52,10 +52,14 @@ def restore(service: Service, path: Path) -> int:
         # A copy, because opening upgrades the backup of an earlier release.
         draft = shutil.copy(path, Path(folder, "backup"))
         Path(draft).chmod(0o600)
-        with closing(Database.open(f"sqlite:///{draft}")) as copy, copy.read() as source:
-            with service.database.write() as target:
-                transfer.restore(source, target)
-            count = households.count(source)
+        with (
+            closing(Database.open(f"sqlite:///{draft}")) as copy,
+            copy.read() as source,
+            service.database.write() as db,
+        ):
+            restoring.restore(source, db)
+            count = households.count(db)
+    service.database.purge_log()
     for name in saved_keys.keys() & _KEY_FILES:
         keys.write_private(service.config.data_dir / name, saved_keys[name])
     return count

@@ -3,7 +3,7 @@
 import json
 import ssl
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import datetime
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -15,6 +15,7 @@ from wattsplit.service import keys
 from wattsplit.service.context import Service
 from wattsplit.service.endpoints import Endpoints
 from wattsplit.store import accesses, agents, households, tokens
+from wattsplit.store.database import moment
 from wattsplit_shared.enrolment import SERVER_NAME, make_code
 
 
@@ -35,10 +36,6 @@ class Enrolment:
     expires: datetime
     address: str
     command: str  # to run beside the meter
-
-
-def moment(t_ms: int) -> datetime:
-    return datetime.fromtimestamp(t_ms / 1000, UTC)
 
 
 def report_url(base_url: str, household_id: str, token: str) -> str:

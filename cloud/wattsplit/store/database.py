@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
@@ -25,7 +26,7 @@ _SQLITE_PRAGMAS = (
 )
 
 
-class NotFoundError(LookupError):
+class NotFoundError(InputError):
     """The thing does not exist, or is not the caller's to see."""
 
 
@@ -108,6 +109,10 @@ def replace_rows(db: Connection, table: Table, rows: Sequence[Mapping[str, objec
 
 def now_ms() -> int:
     return time.time_ns() // 1_000_000
+
+
+def moment(t_ms: int) -> datetime:
+    return datetime.fromtimestamp(t_ms / 1000, UTC)
 
 
 def first_line(error: BaseException) -> str:

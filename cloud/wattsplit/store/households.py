@@ -3,15 +3,16 @@
 import secrets
 import unicodedata
 from dataclasses import dataclass, replace
+from datetime import datetime
 from typing import Any
 
 import msgspec
-from sqlalchemy import Connection, Row, delete, func, insert, select, update
+from sqlalchemy import ColumnElement, Connection, Row, delete, func, insert, select, update
 
 from wattsplit.engine.settings import DEFAULT_METHOD, Device, Settings
 from wattsplit.errors import InputError
 from wattsplit.store import backlog, schema
-from wattsplit.store.database import NotFoundError, now_ms
+from wattsplit.store.database import NotFoundError, moment, now_ms, upsert
 from wattsplit.timezones import check_timezone
 
 MAX_NAME_LENGTH = 100
@@ -27,7 +28,7 @@ class Household:
     parameters: dict[str, float]
     devices: tuple[Device, ...]
     operator_consent: bool
-    created_ms: int
+    created: datetime
 
     @property
     def settings(self) -> Settings:
@@ -47,8 +48,9 @@ def check_name(name: str) -> str:
 
 
 def create(db: Connection, name: str, timezone: str = "UTC") -> Household:
-    household = Household(new_id(), check_name(name), check_timezone(timezone), DEFAULT_METHOD, {}, (), False, now_ms())
-    db.execute(insert(_table), msgspec.to_builtins(household))
+    row = {"id": new_id(), "name": check_name(name), "timezone": check_timezone(timezone), "created_ms": now_ms()}
+    defaults = {"method": DEFAULT_METHOD, "parameters": {}, "devices": [], "operator_consent": False}
+    household = _from_row(db.execute(insert(_table).returning(_table), row | defaults).one())
     db.execute(insert(schema.backlog), {"household_id": household.id})
     return household
 
@@ -60,13 +62,14 @@ def get(db: Connection, household_id: str) -> Household:
     return _from_row(row)
 
 
-def list_all(db: Connection, *, offset: int = 0, limit: int | None = None) -> list[Household]:
-    query = select(_table).order_by(_table.c.name, _table.c.id).offset(offset).limit(limit)
+def list_all(db: Connection, *, search: str = "", offset: int = 0, limit: int | None = None) -> list[Household]:
+    """By name. `search` is an id, or part of a name."""
+    query = select(_table).where(_matches(search)).order_by(_table.c.name, _table.c.id).offset(offset).limit(limit)
     return [_from_row(row) for row in db.execute(query)]
 
 
-def count(db: Connection) -> int:
-    return db.scalar(select(func.count()).select_from(_table)) or 0
+def count(db: Connection, *, search: str = "") -> int:
+    return db.scalar(select(func.count()).where(_matches(search))) or 0
 
 
 def change(db: Connection, household: Household, **fields: Any) -> Household:
@@ -93,10 +96,16 @@ def change(db: Connection, household: Household, **fields: Any) -> Household:
 
 
 def remove(db: Connection, household_id: str) -> None:
-    """Delete all of its data, tokens and agents. What those agents send from now on is refused."""
+    """Delete all of its data, tokens and agents. Only its id is kept, so that no restore brings it back."""
     backlog.lock(db, household_id)
     db.execute(delete(_table).where(_table.c.id == household_id))
+    db.execute(upsert(db, schema.deletions).on_conflict_do_nothing(), {"id": household_id})
+
+
+def _matches(search: str) -> ColumnElement[bool]:
+    return _table.c.name.icontains(search, autoescape=True) | (_table.c.id == search)
 
 
 def _from_row(row: Row[Any]) -> Household:
-    return msgspec.convert(row, Household, from_attributes=True)
+    columns = {str(name): value for name, value in row._asdict().items()}
+    return msgspec.convert(columns | {"created": moment(row.created_ms)}, Household)

@@ -65,6 +65,9 @@ households = Table(
     Column("created_ms", BigInteger, nullable=False),
 )
 
+# The ids of deleted households.
+deletions = Table("deletions", metadata, Column("id", Text, primary_key=True))
+
 tokens = Table(
     "tokens",
     metadata,

@@ -1,8 +1,8 @@
 """Copying everything from one database to another: for backups, restores and the move to PostgreSQL."""
 
-from sqlalchemy import Connection, MetaData, Table, delete, func, insert, select, text, update
+from sqlalchemy import Connection, MetaData, Table, delete, func, insert, select, text
 
-from wattsplit.store import backlog, properties, schema
+from wattsplit.store import backlog
 
 _ROWS_AT_ONCE = 500
 _LEFT_OUT = ("alembic_version", "heartbeats", "huey_", "backup_")
@@ -24,23 +24,6 @@ def copy_all(source: Connection, target: Connection) -> None:
             sequence = func.pg_get_serial_sequence(name, serial.name)
             target.execute(select(func.setval(sequence, func.coalesce(func.max(serial), 0) + 1, False)))
     backlog.release_all(target)
-
-
-def restore(source: Connection, target: Connection) -> None:
-    """Like `copy_all`, but what has been revoked stays so, and agents are asked to resend what they still have."""
-    endpoints = properties.get(target, properties.ENDPOINTS)
-    revoked = {
-        table: target.execute(select(*table.c["id", "revoked_ms"]).where(table.c.revoked_ms.is_not(None))).all()
-        for table in (schema.tokens, schema.agents)
-    }
-    copy_all(source, target)
-    for table, rows in revoked.items():
-        for key, revoked_ms in rows:
-            target.execute(update(table).where(table.c.id == key).values(revoked_ms=revoked_ms))
-    target.execute(delete(schema.enrolment_codes))  # some may have been used since
-    if endpoints:
-        properties.put(target, properties.ENDPOINTS, endpoints)
-    properties.start_epoch(target)
 
 
 def _tables(db: Connection) -> dict[str, Table]:

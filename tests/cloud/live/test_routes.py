@@ -2,7 +2,7 @@ import json
 import socket
 import threading
 
-import httpx
+import httpx2
 import pytest
 
 from tests.cloud.live.stored_home import send_power
@@ -25,7 +25,7 @@ def web(service, stop):
     with socket.create_server(("127.0.0.1", 0)) as listener:
         thread = threading.Thread(target=serve_web, args=(service, [(listener, None)], stop, lambda: None))
         thread.start()
-        with httpx.Client(base_url=f"http://127.0.0.1:{listener.getsockname()[1]}", timeout=60) as client:
+        with httpx2.Client(base_url=f"http://127.0.0.1:{listener.getsockname()[1]}", timeout=60) as client:
             yield client
         stop.set()
         thread.join()

@@ -2,7 +2,7 @@ import json
 from contextlib import ExitStack
 from pathlib import Path
 
-import httpx
+import httpx2
 
 from benchmarks.latency import Household
 from benchmarks.stack import Serve, wait_for
@@ -27,7 +27,7 @@ def test_a_switch_a_name_and_a_remembered_counter_reach_the_households_broker(tm
         assert float(household.latest[always_on]) >= 98.765
 
         rename = {"kind": "rename", "appliance_id": household.kettle_id, "name": "a/#"}
-        httpx.post(
+        httpx2.post(
             f"{household.url}/corrections", json=rename, headers=household.headers, timeout=60
         ).raise_for_status()
         topic = f"homeassistant/device/wattsplit_{home['id']}_{household.kettle_id}/config"

@@ -14,7 +14,7 @@ from starlette.routing import Mount
 from tests.cloud.live.stored_home import send_power
 from tests.cloud.report.homes import AWKWARD_NAMES, log_csv, simulated
 from tests.reference import program
-from tests.stack import add_home, add_token
+from tests.stack import add_home, add_token, summary_of
 from wattsplit.analysis import Analysis
 from wattsplit.api.app import create_app
 from wattsplit.engine.settings import Correction, Settings
@@ -265,6 +265,26 @@ def test_tokens_consent_and_deletion(page, base, service):
     expect(page.get_by_text("may open your report")).to_be_visible()
     press(page, "Delete everything")
     expect(page.get_by_label("Link or token")).to_be_visible()
+
+
+def test_choose_a_method_and_declare_a_device(page, base, home, service):
+    visit(page, base, home, "settings")
+    page.get_by_text("How appliances are found: auto").click()
+    page.get_by_label("Method").select_option("sc-ev")
+    press(page, "Declare a device")
+    for label, value in (("Device", "Urn"), ("From, in W", "2000"), ("To, in W", "3000")):
+        page.get_by_label(label).fill(value)
+    press(page, "Use this method")
+    expect(page.get_by_text("How appliances are found: sc-ev")).to_be_visible()
+    catch_up(service.database)
+    assert [appliance.name for appliance in summary_of(service, home.id).appliances] == ["Urn"]
+
+    visit(page, base, home, "settings")
+    page.get_by_text("How appliances are found").click()
+    expect(page.get_by_label("Device")).to_have_value("Urn")
+    page.get_by_label("Method").select_option("auto")
+    press(page, "Use this method")
+    expect(page.get_by_text("How appliances are found: auto")).to_be_visible()
 
 
 def test_the_api_docs_work_offline(page, base):

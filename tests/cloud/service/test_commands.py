@@ -4,8 +4,9 @@ import socket
 import pytest
 
 from benchmarks.load import simulated_recording
-from tests.stack import add_home, bearer, count_rows, summary_of
+from tests.stack import add_agent, add_home, add_token, bearer, count_rows, summary_of
 from wattsplit.cli import main
+from wattsplit.findings import delivery
 from wattsplit.service import processes
 from wattsplit.service.config import Config
 from wattsplit.service.context import Service
@@ -98,6 +99,52 @@ def test_a_restore_brings_all_back_but_what_was_revoked_and_starts_an_epoch(serv
     assert (summary_of(service, home.id), count_rows(service, schema.households)) == (before, 1)
     assert epoch_of(service) != epoch
     assert [client.get(home.url, headers=bearer(one)).status_code for one in (home.token, spare["token"])] == [200, 401]
+
+
+def test_a_deleted_household_stays_deleted_through_restores(service, client, run, tmp_path):
+    home, kept = add_home(service, name="Number Seventeen"), add_home(service)
+    add_agent(service, home.id)
+    run(service, "backup", tmp_path / "backup")
+    client.delete(home.url, headers=home.headers)
+    for _ in range(2):
+        assert "Restored 1 household." in run(service, "restore", tmp_path / "backup", "--replace")
+        assert [client.get(one.url, headers=one.headers).status_code for one in (home, kept)] == [401, 200]
+    assert count_rows(service, schema.agents) == 0
+    assert not any(b"Seventeen" in path.read_bytes() for path in service.config.data_dir.iterdir())
+
+
+def test_a_restore_undoes_no_decision_about_access(service, client, run, tmp_path):
+    home, operator = add_home(service), bearer(add_token(service, None, "operator"))
+    client.patch(home.url, json={"operator_consent": True}, headers=home.headers)
+    client.get(f"{home.url}/summary", headers=operator)
+    with service.database.write() as db:
+        delivery.set_destination(db, home.id, delivery.Destination("email", "former@example.org"))
+    run(service, "backup", tmp_path / "backup")
+    client.get(f"{home.url}/runs", headers=operator)
+    client.patch(home.url, json={"operator_consent": False}, headers=home.headers)
+    client.delete(f"{home.url}/alert-destination", headers=home.headers)
+    agent_id, own = add_agent(service, home.id), bearer(run(service, "household", "token", "Home", "--json")["token"])
+    seen = client.get(f"{home.url}/accesses", headers=own).json()
+
+    run(service, "restore", tmp_path / "backup", "--replace")
+
+    assert [client.get(home.url, headers=one).status_code for one in (home.headers, own, operator)] == [401, 200, 404]
+    assert client.get(f"{home.url}/accesses", headers=own).json() == seen
+    assert client.get(f"{home.url}/alert-destination", headers=own).json()["address"] is None
+    assert [agent["id"] for agent in client.get(f"{home.url}/agents", headers=own).json()["items"]] == [agent_id]
+
+
+def test_the_method_and_devices_are_set_from_the_command_line(service, run, home, tmp_path):
+    (tmp_path / "devices.csv").write_text("name,min_w,max_w\nKettle,2000,3000\n")
+    assert "no parameter" in run(service, "household", "set-method", "Home", "--method=sc-m", "--set=x=1", status=1)
+    run(service, "household", "set-method", "Home", "--method", "sc-m", "--devices", tmp_path / "devices.csv")
+    catch_up(service.database)
+    summary = summary_of(service, home.id)
+    assert (summary.method, [appliance.name for appliance in summary.appliances]) == ("sc-m", ["Kettle"])
+
+
+def test_replacing_an_unknown_agent_is_refused_in_one_line(service, run):
+    assert "no such agent" in run(service, "household", "enrol", add_home(service).id, "--replaces", "abc", status=1)
 
 
 def test_a_backup_alone_makes_a_new_installation(service, run, home, tmp_path):

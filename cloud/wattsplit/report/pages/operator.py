@@ -1,16 +1,14 @@
 """The operator's page: households, their agents' health, and totals over many homes."""
 
 from fastapi import APIRouter, HTTPException, Request, Response
-from sqlalchemy import func, select
 
 from wattsplit.api.deps import TheService
 from wattsplit.api.operator import read_totals
 from wattsplit.api.queries import Offset
 from wattsplit.report.pages.frame import Visitor, respond
 from wattsplit.report.pages.setup import timezones
-from wattsplit.store import agents
+from wattsplit.store import agents, households
 from wattsplit.store.database import now_ms
-from wattsplit.store.schema import households
 
 router = APIRouter()
 _LISTED = 100
@@ -21,11 +19,9 @@ def operator(request: Request, visitor: Visitor, service: TheService, search: st
     if visitor.scope != "operator":
         raise HTTPException(403, "this page needs an operator's token")
     search = search.replace("\0", "").strip()
-    wanted = households.c.name.icontains(search, autoescape=True) | (households.c.id == search)
-    query = select(households).where(wanted)
     with service.database.read() as db:
-        total = db.scalar(select(func.count()).select_from(households).where(wanted))
-        rows = db.execute(query.order_by(households.c.name, households.c.id).offset(skip).limit(_LISTED)).all()
+        total = households.count(db, search=search)
+        rows = households.list_all(db, search=search, offset=skip, limit=_LISTED)
         active = [agent for agent in agents.list_for(db, *(row.id for row in rows)) if agent.revoked_ms is None]
         totals = read_totals(visitor, db)
     return respond(

@@ -7,6 +7,7 @@ from zoneinfo import available_timezones
 from fastapi import APIRouter, Response
 
 from wattsplit.api.deps import TheService
+from wattsplit.engine.settings import METHODS
 from wattsplit.findings.delivery import destination_of
 from wattsplit.report.pages.frame import TheVisit
 from wattsplit.store import accesses, agents, tokens
@@ -47,6 +48,7 @@ def settings(visit: TheVisit, service: TheService) -> Response:
     return visit.page(
         "settings.html",
         timezones=timezones(),
+        methods=[(method, method) for method in METHODS],
         corrections=list(describe_corrections(visit.history)),
         agents=_active_agents(visit),
         tokens=tokens.list_for(db, household_id) if manages else [],

@@ -91,10 +91,10 @@ document.addEventListener("click", ({ target }) => {
   }
 });
 
-// A fieldset with data-when="name=value" counts only while that control has that value.
+// A fieldset with data-when="name=value ..." counts only while that control has one of those values.
 for (const control of document.querySelectorAll("[data-switch]")) {
   control.onchange = () => {
-    for (const group of control.form.querySelectorAll("[data-when]")) group.disabled = group.dataset.when !== `${control.name}=${control.value}`;
+    for (const group of control.form.querySelectorAll("[data-when]")) group.disabled = !group.dataset.when.split(" ").includes(`${control.name}=${control.value}`);
   };
   control.onchange();
 }
