@@ -11,7 +11,7 @@ from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-import httpx
+import httpx2
 import numpy as np
 import polars as pl
 
@@ -88,7 +88,7 @@ def service(log: Path, replayed: Path, folder: Path) -> None:
         home, other = serve.add_household(), serve.add_household()
         headers, base_url = {"Authorization": f"Bearer {home['token']}"}, f"{serve.url}/api/v1/households/{home['id']}/"
         with (
-            httpx.Client(base_url=base_url, headers=headers, timeout=600, trust_env=False) as client,
+            httpx2.Client(base_url=base_url, headers=headers, timeout=600, trust_env=False) as client,
             log.open("rb") as file,
         ):
 

@@ -33,6 +33,7 @@ _UNUSUAL_SHARE, _UNUSUAL_SPREAD = 0.15, 0.65
 @dataclass(frozen=True)
 class Chain:
     bursts: Bursts  # every cycle, seen or inferred
+    examples: Flags  # the paired bursts that its size and rhythm were learned from
     replaces: Flags  # the paired bursts that it accounts for
 
 
@@ -40,7 +41,7 @@ def find_chains(trace: Trace, bursts: Bursts, fridge_probability: Floats, truste
     """`trusted` marks the bursts that are surely another load's."""
     free = (bursts.watts > _COMPRESSOR_W[0]) & (bursts.watts < _COMPRESSOR_W[1]) & (bursts.duration_s > 150)
     size, length = size_coordinate(bursts.watts), np.log(bursts.duration_s)
-    alike, seeds = LikeGraph(size / 0.035, length / 0.2), []
+    alike = LikeGraph(size / 0.035, length / 0.2)
     chains: list[Chain] = []
     background = trace.without(bursts[trusted & (bursts.watts > _COMPRESSOR_W[1])].power_w(trace))
     for _ in range(_MOST_FRIDGES + 2):
@@ -49,24 +50,21 @@ def find_chains(trace: Trace, bursts: Bursts, fridge_probability: Floats, truste
             break
         seed = np.argmax(alike.spread(votes) * np.sqrt(bursts.joules) * free)
         members = (votes > 0.4) & (np.abs(size - size[seed]) < 0.08) & (np.abs(length - length[seed]) < 0.5)
-        if members.sum() < max(_LEAST_CYCLES, _LEAST_CYCLES_PER_DAY * trace.days * 0.5):
-            break
-        chain = _decode(
-            trace, background, bursts, members, np.where(trusted, _AGAINST_TAKEN, _FOR_RECOGNISED * votes), 0.0
-        )
-        if _is_fridge(chain, votes, trace.days):
-            chains.append(chain)
-            seeds.append(members)
-            background = background.without(chain.bursts.power_w(trace))
-            free &= ~chain.replaces
-        else:
-            free &= ~members
+        free &= ~members
+        if members.sum() >= max(_LEAST_CYCLES, 0.2 * _LEAST_CYCLES_PER_DAY * trace.days):
+            # Sparing at first, so that it does not take another fridge's cycles.
+            favour = np.where(trusted, _AGAINST_TAKEN, _FOR_RECOGNISED * votes)
+            chain = _decode(trace, background, bursts, members, favour, -_EAGERNESS)
+            if _is_fridge(chain, votes, trace.days):
+                chains.append(chain)
+                background = background.without(chain.bursts.power_w(trace))
+                free = (free | members) & ~chain.replaces
     # With the others' cycles out of the way, each chain may take fainter signs of its own.
-    for index, members in enumerate(seeds):
+    for index in range(len(chains)):
         others = np.any([trusted, *(chain.replaces for chain in chains if chain is not chains[index])], axis=0)
         background = background.without(-chains[index].bursts.power_w(trace))
         favour = np.where(others, _AGAINST_TAKEN, _FOR_RECOGNISED * fridge_probability)
-        chains[index] = _decode(trace, background, bursts, members, favour, _EAGERNESS)
+        chains[index] = _decode(trace, background, bursts, chains[index].examples, favour, _EAGERNESS)
         background = background.without(chains[index].bursts.power_w(trace))
     return chains
 
@@ -109,7 +107,7 @@ def _decode(trace: Trace, background: Trace, bursts: Bursts, members: Flags, fav
         used[edges.before + 1] = used[edges.after] = True
     shares_edge = used[bursts.shape_points[:, [FIRST, RISEN, FALLING, LAST]] + np.array([0, 0, 1, 1])].any(axis=1)
     found = Bursts.from_shape(trace, rises, falls, (rise_w, settled_w, fall_w), seen, bursts.features.shape[1])
-    return Chain(found, shares_edge & (bursts.watts < 1.7 * settled_w))
+    return Chain(found, members, shares_edge & (bursts.watts < 1.7 * settled_w))
 
 
 @dataclass(frozen=True)

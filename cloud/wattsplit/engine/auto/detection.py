@@ -91,8 +91,8 @@ def detect(trace: Trace, electrical: Electrical, networks: Networks, hint: float
     trusted = (bursts.probability > 0.7) & (fridge + probabilities[:, CLASSES.index(SPURIOUS)] < 0.25)
     chains = find_chains(trace, bursts, fridge, trusted)
     kept = ~np.any([np.zeros(len(bursts), np.bool_), *(chain.replaces for chain in chains)], axis=0)
-    # A fridge's cycles are all as likely to be a fridge's as the ones that were seen whole.
-    typical = [np.percentile(probabilities[chain.replaces & (fridge > 0.4)], 50, axis=0) for chain in chains]
+    # A fridge's cycles are all as likely to be a fridge's as those that it was found by.
+    typical = [np.median(probabilities[chain.examples], axis=0) for chain in chains]
     counts = [len(chain.bursts) for chain in chains]
     bursts = Bursts.join([bursts[kept], *(chain.bursts for chain in chains)])
     probabilities = np.vstack([probabilities[kept], *map(np.tile, typical, ((count, 1) for count in counts))])

@@ -12,7 +12,8 @@ from wattsplit.engine.model import TYPE_NAMES, UNKNOWN
 from wattsplit.engine.steps import Times
 
 FARTHEST_MEMBER = 4.0  # standard deviations
-_MOST_OF_A_TYPE = {"fridge": 3, "water_heater": 2, "heat_pump": 2}
+_MOST_OF_A_TYPE = {"fridge": 3, "water_heater": 2, "heat_pump": 2, "ev_charger": 2}
+_OTHER_RATING = {"water_heater": 0.75, "ev_charger": 0.3}  # a log ratio of powers that one appliance does not have
 _SECOND_ONE_SHARE = 0.12
 _CHANCE_OVERLAP = 0.3
 _STEADY_TYPES = ("kettle", "microwave", "toaster")
@@ -90,7 +91,7 @@ def _appliances_of_type(parts: list[Group], detection: Detection) -> list[Group]
         if kind in _STEADY_TYPES and not _could_be_same_load(part, ratios[0], detection):
             continue
         together = [_overlap(part, group, detection) for group in groups] if kind in _MOST_OF_A_TYPE else [0.0]
-        distinct = min(together) > _CHANCE_OVERLAP or (kind == "water_heater" and min(np.abs(np.log(ratios))) > 0.75)
+        distinct = min(together) > _CHANCE_OVERLAP or min(np.abs(np.log(ratios))) > _OTHER_RATING.get(kind, np.inf)
         room = len(groups) < _MOST_OF_A_TYPE.get(kind, 1)
         if distinct and room and bursts.joules[part.members].sum() > _SECOND_ONE_SHARE * total_j:
             groups.append(part)

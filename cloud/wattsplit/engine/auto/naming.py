@@ -12,7 +12,9 @@ from wattsplit.engine.auto.recognition import CLASSES
 from wattsplit.engine.model import TYPE_NAMES, UNKNOWN, Appliance, Guess, State, format_power, unknown_name
 from wattsplit.recording import Rows
 
-_NAMED_FROM, _NAMED_UNTIL = 0.6, 0.5  # the gap keeps a name from coming and going
+_NAMED_FROM, _NAMED_FROM_IF_RARE = 0.6, 0.75
+_RARE_TYPES = ("ev_charger", "heat_pump", "space_heater")  # commoner in the simulated homes than in real ones
+_KEEPS_NAME_WITHIN = 0.1  # so that a name does not come and go
 _MOST_GUESSES, _LEAST_GUESS = 3, 0.03
 _MOST_STATES = 4
 _DOUBT_RUNS = 0.5  # so many runs' worth of doubt is always left
@@ -34,17 +36,20 @@ def describe(
     shares = weights @ probabilities / (weights @ probabilities).sum() if len(weights) else np.zeros(len(CLASSES) - 1)
     shares *= len(runs) / (len(runs) + _DOUBT_RUNS)
     confidence = 0.0 if group.kind == UNKNOWN else round(float(shares[CLASSES.index(group.kind)]), 2)
-    named = confidence >= _NAMED_FROM
+    needed = _NAMED_FROM_IF_RARE if group.kind in _RARE_TYPES else _NAMED_FROM
     if before and before.type == group.kind != UNKNOWN:
-        confidence = round((confidence + before.confidence) / 2, 2)
-        named = confidence >= _NAMED_UNTIL
+        confidence, needed = round((confidence + before.confidence) / 2, 2), needed - _KEEPS_NAME_WITHIN
+    named = confidence >= needed
     ranked = sorted(zip(shares.tolist(), TYPE_NAMES, strict=False), reverse=True)
     guesses = [Guess(kind, round(share, 2)) for share, kind in ranked if share >= _LEAST_GUESS]
     longest = np.argsort(runs["end_ms"] - runs["start_ms"])
     watts = float(np.median(runs["watts"][longest[len(runs) // 2 :]]))  # a brief run is read as less than it drew
+    name = TYPE_NAMES[group.kind] if named else unknown_name(watts)
+    if not named and before and before.name in {unknown_name(watts * near) for near in np.linspace(0.9, 1.1, 41)}:
+        name = before.name
     return Appliance(
         key,
-        TYPE_NAMES[group.kind] if named else unknown_name(watts),
+        name,
         group.kind if named else UNKNOWN,
         confidence if named else 0.0,
         _reason(group.kind if named else UNKNOWN, runs, watts, detection.trace.days, timezone),
