@@ -3,9 +3,9 @@ BIN := .venv/bin
 
 .PHONY: demo test lint
 
-# make demo, or make demo FILE=my.csv
+# make demo, or make demo FILE=my.csv OPTIONS="--timezone Europe/London"
 demo: .venv/installed
-	$(BIN)/wattsplit demo $(if $(FILE),"$$FILE")
+	$(BIN)/wattsplit demo $(if $(FILE),"$$FILE") $(OPTIONS)
 
 test: .venv/installed-dev
 	$(BIN)/pytest -n auto --dist loadfile

@@ -4,19 +4,23 @@ import csv
 import operator
 import re
 from array import array
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from datetime import UTC, tzinfo
-from itertools import chain, islice, pairwise
+from itertools import chain, compress, islice, pairwise
+from math import inf
 from pathlib import Path
 
 from wattsplit_edge.csv_layout import cells_of, find_layout, has_decimal_comma, is_time, parse_number
 from wattsplit_edge.errors import AgentError
+from wattsplit_edge.replay_pace import at_one_pace
 from wattsplit_edge.timestamps import DateParser, column_parser
 from wattsplit_shared.channel import MAX_PERIOD_MS, Channel
+from wattsplit_shared.log_habits import ERROR_CODES, believable_span_ms
 from wattsplit_shared.tables import MAX_POWER_W
 from wattsplit_shared.wire import MAX_CHANNELS
 
 _HEAD_LINES = 100
+_STRAY_ROWS, _ROWS_PER_STRAY_ROW = 10, 100
 _LABEL = re.compile(r"(grid|solar|battery|submeter)(?:\.l([123]))?(?::(.+))?", re.IGNORECASE)
 _UNIT = re.compile(r"[\s_]*[\s_(\[](k?w|k?va|watts?)[)\]]?$", re.IGNORECASE)
 _POWER = re.compile(r"(active|house|total|net|grid|mains)?[\s_]*(power|watts?|w|kw|mains|total|aggregate|value)", re.I)
@@ -30,20 +34,25 @@ class Column:
         """`watts_per_unit` is None where nothing says the unit."""
         self.index, self.channel, self.watts_per_unit = index, channel, watts_per_unit
         self.t_ms, self.power_w = array("q"), array("d")
-        self.lacks_zone = False
+        self.notes: list[str] = []  # for the user
 
 
 def read(path: Path, zone: tzinfo = UTC, unit: str | None = None) -> list[Column]:
-    """Each channel's readings, in time order, with the median spacing as its period."""
+    """Each channel's readings, in time order and at one pace."""
     try:
         with open(path, encoding="utf-8-sig", errors="replace", newline="") as file:
             columns = _parse(file, zone, unit)
-        for column in columns:
+        for column in filter(lambda column: column.t_ms, columns):
             _put_in_order(column)
+            _leave_out_false_rows(column)
+            _scale_to_watts(column)
         columns = [column for column in columns if len(column.t_ms) > 1]
         if not columns:
             raise ValueError("it has fewer than two readings")
         _check_unit(columns[0])
+        for column in columns:
+            column.t_ms, column.power_w, period_ms = at_one_pace(column.t_ms, column.power_w, column.notes)
+            column.channel.period_ms = min(period_ms, MAX_PERIOD_MS)
         return columns + _totals_of_phases(columns)
     except OSError as error:
         raise AgentError(f"cannot read {path}: {error.strerror}") from None
@@ -66,7 +75,10 @@ def _parse(lines: Iterator[str], zone: tzinfo, unit: str | None) -> list[Column]
         if len(row) > column.index
     )
     width = max(len(header), len(first_row))
-    rows = csv.reader(chain(head[start:], lines), delimiter=separator, skipinitialspace=True)
+    # A stray line that leaves a quote open must not swallow those after it.
+    closed = (line.replace('"', "") if line.count('"') % 2 else line for line in chain(head[start:], lines))
+    rows = csv.reader(closed, delimiter=separator, skipinitialspace=True)
+    bad_rows, first_fault = 0, ""
     for row in rows:
         try:
             if len(row) > width and any(row[width:]):
@@ -77,17 +89,25 @@ def _parse(lines: Iterator[str], zone: tzinfo, unit: str | None) -> list[Column]
                     watts = parse_number(row[column.index], True) if decimal_comma else float(row[column.index])
                 except ValueError:
                     watts = parse_number(row[column.index], decimal_comma)
-                if watts == watts:
+                if -inf < watts < inf:
                     column.t_ms.append(t_ms)
                     column.power_w.append(watts)
         except IndexError:
             continue  # an empty row, or one cut short
         except ValueError as error:
-            if len(row) <= width and not row[time_index].strip()[:1].isdigit():
+            if not any(row) or (len(row) <= width and not row[time_index].strip()[:1].isdigit()):
                 continue  # a comment, a repeated header or a total
-            raise ValueError(f"line {start + rows.line_num}: {error}") from None
-    for column in columns:
-        column.lacks_zone = isinstance(time_ms, DateParser) and time_ms.met_naive
+            bad_rows, first_fault = bad_rows + 1, first_fault or f"line {start + rows.line_num}: {error}"
+            if bad_rows > _STRAY_ROWS + rows.line_num // 1000:
+                raise ValueError(first_fault) from None
+    if bad_rows > rows.line_num // _ROWS_PER_STRAY_ROW:
+        raise ValueError(first_fault)
+    if isinstance(time_ms, DateParser) and time_ms.met_naive and zone is UTC:
+        if time_ms.fell_back:
+            raise ValueError("its clock goes back an hour, as at the end of summer time: name its zone with --timezone")
+        columns[0].notes.append("Its dates name no time zone, and were read as UTC. --timezone gives another.")
+    if bad_rows:
+        columns[0].notes.append(f"Rows left out: {bad_rows:,}. The first is {first_fault}.")
     return columns
 
 
@@ -128,18 +148,24 @@ def _put_in_order(column: Column) -> None:
             raise ValueError("its times have no seconds, so several readings share each: save them with seconds")
         column.t_ms = array("q", sorted(first_at))
         column.power_w = array("d", map(first_at.__getitem__, column.t_ms))
+
+
+def _leave_out_false_rows(column: Column) -> None:
+    first_ms, last_ms = believable_span_ms(column.t_ms[:: len(column.t_ms) // 20_000 + 1].tolist())
+    codes = {watts for watts in (min(column.power_w), max(column.power_w)) if watts in ERROR_CODES}
+    if codes or column.t_ms[0] < first_ms or column.t_ms[-1] > last_ms:
+        sound = [first_ms <= t <= last_ms and watts not in codes for t, watts in zip(column.t_ms, column.power_w)]
+        column.t_ms = array("q", compress(column.t_ms, sound))
+        column.power_w = array("d", compress(column.power_w, sound))
+        column.notes.append(f"Readings left out for an error code or an unset clock: {sound.count(False):,}.")
+
+
+def _scale_to_watts(column: Column) -> None:
     if column.watts_per_unit not in (None, 1):
         column.power_w = array("d", (watts * column.watts_per_unit for watts in column.power_w))
-    if len(column.t_ms) > 1:
-        extreme_w = max(column.power_w, key=abs)
-        if abs(extreme_w) > MAX_POWER_W:
-            raise ValueError(f"{extreme_w:g} W is not a possible reading")
-        column.channel.period_ms = min(_median(map(operator.sub, column.t_ms[1:], column.t_ms)), MAX_PERIOD_MS)
-
-
-def _median(spacings_ms: Iterable[int]) -> int:
-    ordered = sorted(spacings_ms)
-    return (ordered[(len(ordered) - 1) // 2] + ordered[len(ordered) // 2]) // 2
+    extreme_w = max(column.power_w, key=abs, default=0)
+    if abs(extreme_w) > MAX_POWER_W:
+        raise ValueError(f"{extreme_w:g} W is not a possible reading")
 
 
 def _check_unit(column: Column) -> None:

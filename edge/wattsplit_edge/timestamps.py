@@ -61,8 +61,8 @@ class DateParser:
 
     def __init__(self, zone: tzinfo) -> None:
         self._zone = zone
-        self._last_s = 0.0
-        self.met_naive = False
+        self._last_s = self._step_s = 0.0
+        self.met_naive = self.fell_back = False
 
     def __call__(self, text: str) -> int:
         moment = parse_date(text)
@@ -73,7 +73,9 @@ class DateParser:
             if self._zone is not UTC:
                 later_s = moment.replace(tzinfo=self._zone, fold=1).timestamp()
                 unix_s = min(unix_s, max(unix_s, later_s), key=lambda one_s: abs(one_s - self._last_s))
+            elif 3000 <= self._last_s - unix_s <= 3600 and 0 < self._step_s <= 600:
+                self.fell_back |= moment.month in (4, 10, 11) and moment.weekday() == 6 and moment.hour < 4
         if unix_ms_per_unit(unix_s) != 1000:
             raise ValueError(f"{text} is not between 1990 and 2100")
-        self._last_s = unix_s
+        self._last_s, self._step_s = unix_s, unix_s - self._last_s
         return round(1000 * unix_s)

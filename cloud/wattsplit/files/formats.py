@@ -27,7 +27,10 @@ def tables_in(source: Source, options: ReadOptions, as_numbers: bool = True) -> 
 
         return read_workbook(source)
     if head.startswith(b"\x89HDF"):
-        from wattsplit.files.nilmtk import read_nilmtk
+        try:
+            from wattsplit.files.nilmtk import read_nilmtk
+        except ModuleNotFoundError:  # h5py comes late to each new Python
+            raise InputError(f"{source.name} is HDF5, which needs: pip install h5py hdf5plugin") from None
 
         return read_nilmtk(source)
     if _P1_POWER_LINE.search(head):

@@ -63,6 +63,10 @@ def channels(flows: Flows, notes: list[str]) -> list[Readings]:
     if main_flow is None:
         raise InputError("none of the chosen columns is the whole home: add one with --column grid=NAME")
     grid, export, solar = totals[main_flow], totals.get(Flow.EXPORT), totals.get(Flow.SOLAR)
+    phases = _phases(flows.traces[main_flow])
+    if main_flow == Flow.CONSUMPTION and solar and _is_never_positive(grid):  # as inverters count a load
+        grid, phases = add([(-1, grid)]), {}
+        notes.append("The file counts consumption as negative, so its sign is turned round.")
     if (production := totals.get(Flow.PRODUCTION)) and not solar:
         if not export and _rests_while(grid, production) and not _goes_negative(grid):
             export = production
@@ -72,7 +76,7 @@ def channels(flows: Flows, notes: list[str]) -> list[Readings]:
     battery = _battery(totals, grid, solar, notes)
     supplies = [trace for trace in (solar, battery) if trace]
 
-    is_signed, phases = _goes_negative(grid), _phases(flows.traces[main_flow])
+    is_signed = _goes_negative(grid)
     is_load = main_flow == Flow.CONSUMPTION or (main_flow == Flow.PLAIN and not export and _exceeds(solar, grid))
     if supplies and is_load and not is_signed and not (solar and _rests_while(grid, solar)):
         grid, phases = add([(1, grid), *((-1, trace) for trace in supplies)], needed=1), {}
@@ -153,9 +157,14 @@ def _impossible_share(consumption_w: Values) -> float:
     return float(np.mean(consumption_w < -_NOISE_W))
 
 
+def _is_never_positive(trace: Trace) -> bool:
+    """Through a night too, so that it cannot be export."""
+    return bool(trace.t_ms[-1] - trace.t_ms[0] >= DAY_MS and np.mean(_some(trace) > 0) < 0.001)
+
+
 def _is_reversed(grid: Trace, supplies: list[Trace]) -> bool:
     if not supplies:
-        return bool(grid.t_ms[-1] - grid.t_ms[0] >= DAY_MS and np.mean(_some(grid) > 0) < 0.001)
+        return _is_never_positive(grid)
     supplied_w = sum(np.nan_to_num(_beside(grid, trace)) for trace in supplies)
     return _impossible_share(supplied_w + _some(grid)) > 0.05 + 5 * _impossible_share(supplied_w - _some(grid))
 

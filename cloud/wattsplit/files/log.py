@@ -21,7 +21,7 @@ from wattsplit.files.table import NotALogError, Table
 from wattsplit.files.trace import Times, Trace, in_order
 from wattsplit.files.units import Kind, Unit, parse_unit
 from wattsplit.files.vocabulary import Flow
-from wattsplit.files.watts import Reading, gather, judge, to_watts, without_impossible
+from wattsplit.files.watts import Reading, gather, judge, to_watts, without_error_codes, without_impossible
 from wattsplit.readings import MeterLog
 from wattsplit.timezones import check_timezone
 from wattsplit_shared.wire import MAX_TIME_MS
@@ -100,7 +100,8 @@ def from_arrays(
         if array.shape != times.shape or array.dtype.kind not in "fiu":
             raise InputError(f"{name} must hold one number for each of the {len(times):,} times")
         array = array if array.dtype.kind == "f" else array.astype(np.float64)
-        trace = in_order(without_impossible(Trace(t_ms, array[rows]), name, notes), name)
+        trace = without_error_codes(Trace(t_ms, array[rows]), name, notes)
+        trace = in_order(without_impossible(trace, name, notes), name)
         if np.isnan(trace.values).all():
             raise InputError(f"{name} has no readings")
         return with_holding(trace, name, notes)
@@ -176,7 +177,7 @@ def _flows(picks: list[Pick], unit: Unit | None, notes: list[str]) -> Flows:
     for (flow, kind, name), group in groups.items():
         overrides = main is None or flow in (*MAIN_FLOWS, Flow.EXPORT)
         told = unit if flow and (overrides or not group[0].meaning.unit) else None
-        traces = [gather(pick, told) for pick in group]
+        traces = [without_error_codes(gather(pick, told), pick.name, notes) for pick in group]
         if flow == Flow.BATTERY and kind == Kind.UNKNOWN and not (traces[0].values < 0).any():
             continue  # a state of charge
         how: Reading = judge(group, traces, bool(told or group[0].told_unit), main)

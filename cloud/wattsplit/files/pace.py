@@ -9,56 +9,44 @@ from numpy.typing import NDArray
 
 from wattsplit.files import limits
 from wattsplit.files.limits import check_limit
-from wattsplit.files.trace import Times, Trace, Values, usual_step_ms
+from wattsplit.files.trace import Times, Trace, Values, spread_sample, usual_step_ms
 from wattsplit.span import DAY_MS, HOUR_MS, MINUTE_MS
 from wattsplit_shared.channel import MAX_PERIOD_MS, longest_silence_ms
+from wattsplit_shared.log_habits import LONG_STEP_MS, ROWS_TO_JUDGE, filling_period_ms, is_change_only, longest_hold_ms
 
 _OTHER_PACE = 2.5  # times faster or slower
 _ROWS_OF_A_PACE = 30
 _ROWS_OF_A_SPARSE_PACE = 4
 _MAX_STRETCHES = 200
-_ROWS_TO_JUDGE = 200_000
-_EVENT_PACE_MS = 10_000
 _CHUNK_ROWS = 1 << 16
 
 
 def with_holding(trace: Trace, name: str, notes: list[str]) -> Trace:
-    """Notice a change-only log that does not say so. Its values hold for up to a day."""
-    if not trace.on_change and not trace.means and _is_change_only(trace.t_ms, trace.values):
-        outages = np.flatnonzero(np.diff(trace.t_ms) > DAY_MS) + 1
-        t_ms = np.insert(trace.t_ms, outages, trace.t_ms[outages - 1] + _quickest_ms(trace.t_ms))
+    """Notice a change-only log that does not say so, and its outages."""
+    if trace.means:
+        return trace
+    if not trace.on_change and _is_change_only(trace):
+        t_ms, steps_ms = trace.t_ms, np.diff(trace.t_ms)
+        # Export and solar rest at 0 W for whole nights.
+        silences_ms = np.where((trace.values[:-1] != 0) | (steps_ms > DAY_MS), steps_ms, 0)
+        long_ms = silences_ms[silences_ms > LONG_STEP_MS].tolist()
+        outages = np.flatnonzero(silences_ms > longest_hold_ms(long_ms, len(t_ms), int(t_ms[-1] - t_ms[0]))) + 1
+        t_ms = np.insert(t_ms, outages, t_ms[outages - 1] + min(_filling_period_ms(steps_ms), LONG_STEP_MS))
         trace = replace(trace, t_ms=t_ms, values=np.insert(trace.values, outages, np.nan), on_change=True)
-    if trace.on_change and not trace.means:
+        notes += [f"{name!r}: silences so long that they are taken as gaps: {len(outages):,}."] if len(outages) else []
+    if trace.on_change:
         notes.append(f"{name!r} is written only when it changes, so each value holds until the next.")
     return trace
 
 
-def _is_change_only(t_ms: Times, values: Values) -> bool:
-    """Values never repeat at the usual pace, although rows are often absent."""
-    steps_ms, changes = np.diff(t_ms[:_ROWS_TO_JUDGE]), np.abs(np.diff(values[:_ROWS_TO_JUDGE]))
-    if len(steps_ms) < 8 or not (changes > 0).any():
-        return False
-    pace_ms = _quickest_ms(t_ms)
-    prompt = steps_ms <= 1.5 * pace_ms
-    steady = np.abs(np.diff(steps_ms)) <= 0.1 * steps_ms[1:]
-    late = ~prompt & ~(np.append(steady, False) | np.append(False, steady))
-    repeats = np.count_nonzero(changes[prompt] == 0)
-    if repeats > 0.005 * prompt.sum() or late.mean() < 0.02:
-        return False
-    if pace_ms > MINUTE_MS and late.mean() > 0.3:  # no meter is polled so seldom and so unevenly
-        return True
-    # Where the smallest possible change is common, a regular log would often have none at all.
-    smallest = np.count_nonzero(changes <= 1.5 * changes[changes > 0].min())
-    silences = np.count_nonzero(late & (steps_ms > longest_silence_ms(pace_ms)))
-    often_silent = silences >= max(3, len(steps_ms) * (0.005 if late.mean() > 0.3 else 0.05))
-    return bool(
-        often_silent or (smallest >= 20 * (1 + repeats) and smallest >= 0.02 * len(changes) and late.sum() >= 8)
-    )
+def _is_change_only(trace: Trace) -> bool:
+    t_ms, values = trace.t_ms[:ROWS_TO_JUDGE], trace.values[:ROWS_TO_JUDGE]
+    changes_w = np.nan_to_num(np.abs(np.diff(values)), nan=np.inf)
+    return is_change_only(np.diff(t_ms).tolist(), changes_w.tolist())
 
 
-def _quickest_ms(t_ms: Times) -> int:
-    steps_ms = np.diff(t_ms[:_ROWS_TO_JUDGE])
-    return max(int(np.percentile(steps_ms, 10, method="lower")), 1) if len(steps_ms) else 1000
+def _filling_period_ms(steps_ms: Times) -> int:
+    return filling_period_ms(spread_sample(steps_ms).tolist())
 
 
 def _runs(flags: NDArray[np.bool_], least: int) -> list[tuple[int, int]]:
@@ -147,10 +135,7 @@ def _held_parts(trace: Trace, name: str) -> Iterator[tuple[Times, Values, int]]:
         hourly = (steps_ms == HOUR_MS) & (t_ms[:-1] % (15 * MINUTE_MS) == 0)
         coarse = [(first, end, HOUR_MS) for first, end in _runs(hourly, 3)]
         steps_ms = steps_ms[~hourly] if coarse and not hourly.all() else steps_ms
-        period_ms = max(int(np.percentile(steps_ms, 10, method="lower")), 1000) if len(steps_ms) else 1000
-        polls = steps_ms[:_ROWS_TO_JUDGE] / period_ms
-        if period_ms > _EVENT_PACE_MS and np.mean(np.abs(polls - np.maximum(polls.round(), 1)) < 0.15) < 0.8:
-            period_ms = _EVENT_PACE_MS  # rows come when something happens, not when a meter is polled
+        period_ms = _filling_period_ms(steps_ms)
     del steps_ms
     if coarse:
         values = values.copy()

@@ -1,5 +1,6 @@
 """Choosing the columns to read, and the role of each."""
 
+import re
 from collections import defaultdict
 from dataclasses import dataclass, replace
 
@@ -13,6 +14,7 @@ _SIDE_FLOWS = (Flow.EXPORT, Flow.SOLAR, Flow.PRODUCTION, Flow.BATTERY, Flow.CHAR
 _KIND_ORDER = (Kind.POWER, Kind.UNKNOWN, Kind.APPARENT, Kind.ENERGY)
 _ROLES = {flow.value: flow for flow in Flow if flow not in (Flow.PLAIN, Flow.PRODUCTION)}
 _PHASES = {"l1": 1, "l2": 2, "l3": 3}
+_AVERAGE = re.compile(r"\b(average|avg)\b")
 
 
 @dataclass(eq=False)
@@ -179,12 +181,18 @@ def _best(picks: list[Pick], unit: Unit | None, purpose: str, option: str) -> li
     least = min(rank(*key) for key in sets)
     winners = [members for key, members in sets.items() if rank(*key) == least]
     best = winners[0]
-    if len(winners) > 1 or len({(p.meaning.phase, p.meaning.part, p.meaning.unit) for p in best}) < len(best):
+    # Beside a power of the same name, an average is one over the day so far.
+    best = [pick for pick in best if not _AVERAGE.search(words_of(pick.name))] if _has_twins(best) else best
+    if len(winners) > 1 or not best or _has_twins(best):
         rivals = [pick.columns[0] for members in winners for pick in members]
         raise InputError(f"any of {listed(rivals)} may be {purpose}: choose with {option}")
     best = list({(pick.meaning.phase, pick.meaning.part): pick for pick in reversed(best)}.values())[::-1]
     with_total = {pick.meaning.phase for pick in best if not pick.meaning.part}
     return [pick for pick in best if not pick.meaning.part or pick.meaning.phase not in with_total]
+
+
+def _has_twins(picks: list[Pick]) -> bool:
+    return len({(pick.meaning.phase, pick.meaning.part, pick.meaning.unit) for pick in picks}) < len(picks)
 
 
 def name_by_file(columns: list[Column]) -> None:

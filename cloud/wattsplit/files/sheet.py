@@ -22,6 +22,7 @@ from wattsplit.files.trace import Times, Trace, Values, in_order, spread_sample
 from wattsplit.files.units import SPELLINGS, Kind, Unit
 from wattsplit.files.vocabulary import Flow, Meaning, meaning_of, words_of
 from wattsplit.files.wall_clock import check_no_repeated_hour, to_utc
+from wattsplit_shared.log_habits import believable_span_ms
 from wattsplit_shared.wire import MAX_TIME_MS
 
 _NAMES_A_SERIES = re.compile(
@@ -70,6 +71,7 @@ class Sheet:
         if self._label_keys:
             self._read([column.key for column in self.columns if column.meaning.kind != Kind.OTHER] or value_keys)
             self.columns = [self._column(key, labels) for key, labels in self._traces]
+            self._join_units()
 
     def load(self, columns: list[Column]) -> None:
         keys = {column.key for column in columns if (column.key, column.labels) not in self._traces}
@@ -81,6 +83,21 @@ class Sheet:
 
     def trace(self, column: Column) -> Trace:
         return self._traces[column.key, column.labels]
+
+    def _join_units(self) -> None:
+        """A column of units that says W on some rows and kW on the others labels one series, not two."""
+        alike: dict[tuple[object, ...], list[Column]] = defaultdict(list)
+        for column in self.columns:
+            others = tuple(label for label in column.labels if label.lower() not in SPELLINGS)
+            alike[column.key, others, column.meaning.kind].append(column)
+        for first, *rest in alike.values():
+            units = [column.meaning.unit for column in (first, *rest) if column.meaning.unit]
+            if rest and len(units) > len(rest):
+                traces = [self.trace(column) for column in (first, *rest)]
+                values = [one.values * (unit.scale / units[0].scale) for one, unit in zip(traces, units, strict=True)]
+                t_ms = np.concatenate([trace.t_ms for trace in traces])
+                self._traces[first.key, first.labels] = replace(traces[0], t_ms=t_ms, values=np.concatenate(values))
+                self.columns = [column for column in self.columns if column not in rest]
 
     def _tells_series_apart(self, key: str, is_numeric: bool) -> bool:
         sample, words = self.table.sample, words_of(self.table.name_of(key))
@@ -151,11 +168,16 @@ class Sheet:
         timed = t_ms >= EARLIEST_MS
         if t_ms.max(initial=0) >= MAX_TIME_MS:
             timed &= t_ms < MAX_TIME_MS
+        some_ms = spread_sample(t_ms)[spread_sample(timed)]
+        if len(some_ms):
+            first_ms, last_ms = believable_span_ms(some_ms.tolist())
+            if t_ms.min() < first_ms or t_ms.max() > last_ms:
+                timed &= (t_ms >= first_ms) & (t_ms <= last_ms)
         unread = rows - blank - np.count_nonzero(timed)
         if not timed.any() or unread > 5 + rows // 5:
             raise InputError(f"{table.file}: {unread:,} of {rows - blank:,} rows have no date from 1990 to 2099")
         if unread:
-            self.notes.append(f"{table.file}: rows left out for having no readable time: {unread:,}.")
+            self.notes.append(f"{table.file}: rows left out for having no readable or believable time: {unread:,}.")
         groups: dict[tuple[str, ...], Times | slice] = {(): slice(None) if timed.all() else np.flatnonzero(timed)}
         if self._label_keys:
             number_of_row = np.where(timed, series.filled(), -1)

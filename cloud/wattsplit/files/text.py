@@ -144,7 +144,14 @@ class _BlockReader:
         if self._number_types.keys() & keys:
             with suppress(pl.exceptions.ComputeError):  # then a cell holds more than a plain number
                 return read(schema=as_text | self._number_types)
-        frame = read(schema=as_text)
+        try:
+            frame = read(schema=as_text)
+        except pl.exceptions.ComputeError:  # a stray line, such as a logger's complaint, may leave a quote open
+            lines = block.split(self._line_end)
+            closed = [line.replace(b'"', b"") if line.count(b'"') % 2 else line for line in lines]
+            if not self._as_numbers or closed == lines:
+                raise
+            return self._parse(self._line_end.join(closed), keys)
         self._number_types = _plain_number_types(frame.tail(SAMPLE_ROWS)) if self._as_numbers else {}
         return frame
 

@@ -47,7 +47,7 @@ _NEVER = _any_of("""
     max* min minimum minimal* lowest highest std* limit* threshold forecast* predict* prognos* estimated_production
     fund yesterday previous last_(?:period|reset|month|year) capacity self_(?:consum*|use*) eigenverbr* autoconsom*
     *varh vah kvah (?:react*|apparent|aprt)_energy blindarbeit irradia* radiation rssi uptime setpoint
-    elapsed (?:solar|pv)_to_(?:home|house|load)
+    mprn mpan ean cups serial_(?:number|no) *hlernummer elapsed (?:solar|pv)_to_(?:home|house|load)
 """)
 _OTHER = _any_of("""
     v volt* vrms *spannung spanning tension tensione voltaje spenning amp amps ampere* irms i current currents
@@ -69,20 +69,24 @@ _REACTIVE = _any_of("react* reakt* reatt* blind* q")
 _EXPORT = _any_of(r"""
     export* ret return* feed_in fed_in *einspeis* eingespeist *teruglever* teruggelever* inject* inyec* immess*
     immissione vertid* excedente* sold sell to_grid grid_out sent received surplus outgoing salg
+    lieferung *abgabe ue?berschuss* injec* grid_feed eksport* sald forsaljning inmatning myynti dodavka negative
     oddan* reverse out ^as(?=\skwh)
 """)
 _IMPORT = _any_of(r"""
     import* *bezug* bezogen delivered levering geleverd afname soutir* prelev* prelievo purchase* bought buy
-    from_grid grid_in incoming pobran* forward ae(?=\skwh)
+    from_grid grid_in incoming pobran* forward kopt inkop uttag osto odber positive ae(?=\skwh)
 """)
-_SOLAR = _any_of(
-    "solar* solaire pv* photovolta* fotovolta* zon zonne* inverter wechselrichter omvormer onduleur solcell*"
-)
+_SOLAR = _any_of("""
+    solar* solaire pv* photovolta* fotovolta* zon zonne* inverter wechselrichter omvormer onduleur solcell*
+    balkonkraftwerk
+""")
 _PRODUCTION = _any_of("produc* produk* produz* generat* gen *erzeug* opwek* yield *ertrag *opbrengst")
 _BATTERY = _any_of("batter* batt bat bateria *speicher* akku* accu thuisbatterij storage powerwall")
 _DISCHARGE = _any_of("discharg* entlad* ontla* decharge descarga scarica")
 _CHARGE = _any_of("to_battery charge charged charging ladung laden ladeleistung opladen carga carica")
-_GRID = _any_of("grid mains? net netto netz* aggregate agg whe reseau rete utility site_meter whole_(?:house|home)")
+_GRID = _any_of(
+    "grid mains? net netto netz* aggregate agg whe reseau rede rete utility site_meter whole_(?:house|home)"
+)
 _CONSUMPTION = _any_of("""
     consum* consom* conso *verbrauch* *verbruik* usage use used load *forbruk* *forbrug *forbrukning kulutus zuzycie
     spotreba
@@ -95,9 +99,9 @@ _APPLIANCE = _any_of("""
 """)
 _FILLER = _any_of("""
     sensor value values val state reading* data wert *messwert waarde valeur valor valore active act real wirk* actief
-    activa attiva total* tot sum summe gesamt* totaal global avg average mean moyenne gemiddeld mittel* instant* now
+    activa attiva total* tot sum summe ges gesamt* totaal global avg average mean moyenne gemiddeld mittel* instant* now
     momentan* aktuell* actueel actuel* huidig* live house home household haus* huis maison casa meter* smart elec*
-    elek* strom* stroom* el ac in of the de du la des per today daily channel ch phases? fase all column col
+    elek* strom* stroom* el ac in of the da na de du la des per today daily channel ch phases? fase all column col
     hour* hourly half minutes? p_1_meter dsmr overall site hh
 """)
 _PHASE = re.compile(r"\b(?:l|ph|phase|fase|faza|line|leg) ?([123])\b|\b(?:ph|phase|fase|leg) ([abcrst])\b")
@@ -125,6 +129,7 @@ _REWRITES = [
             r"(?i)(?<![a-z\d])(?=[a-f]*\d)[a-f\d]{6,}(?![a-z\d])",
             lambda serial: serial[0].translate(_AS_LETTERS).lower(),
         ),
+        (r"\bP(L[123]|tot|sum|ges)", r"P \1"),
         (r"(?i)red[ _]phase", "L1"),
         (r"(?i)(yellow|white)[ _]phase", "L2"),
         (r"(?i)blue[ _]phase", "L3"),

@@ -13,6 +13,7 @@ from wattsplit.files.units import PLAIN_AND_KILO, Kind, Unit
 from wattsplit.files.vocabulary import Flow
 from wattsplit.span import DAY_MS, HOUR_MS, MINUTE_MS
 from wattsplit_shared.channel import longest_silence_ms
+from wattsplit_shared.log_habits import ERROR_CODES
 from wattsplit_shared.tables import MAX_POWER_W
 
 _HOME_MEAN_W = (25, 20_000)  # less than a factor of 1,000 apart, so only one unit can fit
@@ -122,6 +123,8 @@ def to_watts(trace: Trace, reading: Reading, name: str, notes: list[str]) -> Tra
     scale = (trace.unit or reading.unit).scale
     t_ms, values = trace.t_ms, trace.values if scale == 1 else trace.values * scale
     if reading.is_counter:
+        if np.count_nonzero(~np.isnan(values)) < 2:
+            raise InputError(f"{name!r} is a counter with one reading, and it takes two to tell what was used")
         t_ms, moves_wh, faults = counters.mend(t_ms, values)
         notes += [f"{name!r}: false readings and resets of the counter: {faults:,}."] if faults else []
         moves_wh *= HOUR_MS
@@ -140,6 +143,18 @@ def to_watts(trace: Trace, reading: Reading, name: str, notes: list[str]) -> Tra
     else:
         trace = replace(trace, values=values)
     return without_impossible(trace, name, notes)
+
+
+def without_error_codes(trace: Trace, name: str, notes: list[str]) -> Trace:
+    while len(trace.values):
+        extremes = np.array([np.fmin.reduce(trace.values), np.fmax.reduce(trace.values)])
+        codes = extremes[np.isin(extremes, np.array(ERROR_CODES, extremes.dtype))]
+        is_code = trace.values == codes[0] if len(codes) else None
+        if is_code is None or (is_code | np.isnan(trace.values)).all():
+            break
+        notes.append(f"{name!r}: readings of {codes[0]:.0f} left out as an error code: {is_code.sum():,}.")
+        trace = replace(trace, values=np.where(is_code, np.nan, trace.values))
+    return trace
 
 
 def without_impossible(trace: Trace, name: str, notes: list[str]) -> Trace:

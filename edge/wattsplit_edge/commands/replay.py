@@ -62,8 +62,8 @@ def run(options: Namespace) -> None:
         f"The service has stored {len(columns[0].t_ms):,} readings of {labels}, one every "
         f"{columns[0].channel.period_ms / 1000:g} s, from {first:%Y-%m-%d %H:%M} to {last:%Y-%m-%d %H:%M} UTC."
     )
-    if columns[0].lacks_zone and not options.timezone:
-        print("Its dates name no time zone, and were read as UTC. --timezone gives another.")
+    for note in dict.fromkeys(note for column in columns for note in column.notes):
+        print(note)
 
 
 def batches(columns: list[replay_file.Column], agent_id: str, stream: int) -> Iterator[bytes]:

@@ -22,6 +22,12 @@ CASES = {
         {"Netzbezug": IN, "Einspeisung": -OUT, "PV-Leistung": SUN, "Spannung": IN * 0 + 230},
         {"grid": NET, "solar": SUN},
     ),
+    "german, from the home's side": ({"Bezug [W]": IN, "Lieferung [W]": OUT}, {"grid": NET}),
+    "portuguese": ({"Consumo da rede (W)": IN, "Injeção na rede (W)": OUT}, {"grid": NET}),
+    "grid feed": ({"Grid consumption (W)": IN, "Grid feed (W)": OUT}, {"grid": NET}),
+    "negative load": ({"P_Load": -LOAD, "P_PV": SUN}, {"grid": NET, "solar": SUN}),
+    "running average": ({"power": LOAD, "averagePower": LOAD / 2}, {"grid": LOAD}),
+    "meter's numbers": ({"MPRN": T * 0 + 100123, "Serial Number": T * 0 + 317748, "Value": LOAD}, {"grid": LOAD}),
     "obis": ({"1.8.0": kwh(IN), "2.8.0": kwh(OUT)}, {"grid": NET}),
     "blank in turns": (
         {"import_w": np.where(IN > 0, IN, np.nan), "export_w": np.where(IN > 0, np.nan, OUT)},
@@ -165,6 +171,12 @@ def test_home_assistant_entities_change_at_their_own_times(tmp_path):
         kept = np.diff(watts, prepend=-1) != 0
         blocks.append(pd.DataFrame({"entity_id": name, "state": watts[kept], "last_changed": T[kept] + lag_s / 50}))
     assert_channels(read(write(tmp_path / "a.csv", pd.concat(blocks))), {"grid": NET})
+
+
+def test_a_unit_that_changes_from_row_to_row(tmp_path):
+    large = LOAD > 1000
+    table = {"time": T, "value": np.where(large, LOAD / 1000, LOAD), "unit": np.where(large, "kW", "W")}
+    assert_channels(read(write(tmp_path / "a.csv", table)), {"grid": LOAD})
 
 
 def test_one_file_a_phase(tmp_path):

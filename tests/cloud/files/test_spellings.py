@@ -19,6 +19,7 @@ def assert_same(log, t=T, load=LOAD):
     [
         *("%Y-%m-%dT%H:%M:%S%z", "%d.%m.%Y %H:%M", "%-m/%-d/%Y %-I:%M:%S %p", "%d/%m/%y %H:%M", "%d %b %Y %H:%M"),
         *("%B %d, %Y %H:%M", "%Y/%m/%d %H:%M:%S.%f", "%Y%m%d%H%M%S", "%a, %d %b %Y %H:%M:%S %Z", "%Y%m%dT%H%M%S"),
+        *("%a %b %e %H:%M:%S %Z %Y", "%a %b %e %H:%M:%S %Y", "%d/%b/%Y:%H:%M:%S %z"),
     ],
 )
 def test_date_spellings(tmp_path, spelling):
@@ -102,5 +103,9 @@ def test_small_tables():
     assert read_table(b"Name,Zone\nAnn,UTC\nBo,\n").rows() == [("Ann", "UTC"), ("Bo", None)]
     assert read_table(b"name,min_w,max_w\nfridge,,\nkettle,1800,2200\n")["name"].to_list() == ["fridge", "kettle"]
     assert read_table(b'name,zone\n"Li, A",UTC\nFlat\t2,UTC\n')["name"].to_list() == ["Li, A", "Flat\t2"]
+    assert read_table(b'name,note\n"Li, A","<b>x;y</b>\tz"\n<i>Bo</i>,a\tb\n')["name"].to_list() == [
+        "Li, A",
+        "<i>Bo</i>",
+    ]
     with pytest.raises(InputError, match="no columns"):
         read_table(b"null")
