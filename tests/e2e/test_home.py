@@ -63,6 +63,7 @@ def test_the_service_gives_what_analyze_gives_and_counts_nothing_twice(serve, tm
     for again in (log, log[10_007:30_001]):
         replay(again, household, tmp_path / "again.csv")
     assert serve.settled_summary(household)["total_kwh"] == summary["total_kwh"]
+    assert not serve.get(household, "agents")["items"][0]["online"]  # the replay is over
 
 
 def test_a_wrong_token_and_a_second_service_are_refused_in_one_line(serve):

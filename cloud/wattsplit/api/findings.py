@@ -6,6 +6,7 @@ from fastapi import APIRouter, HTTPException
 from sqlalchemy import Connection
 
 from wattsplit.api.deps import Db, ManagedHousehold, OwnHistory, TheService
+from wattsplit.api.queries import Page
 from wattsplit.errors import InputError
 from wattsplit.findings import Finding, alerts, delivery
 from wattsplit.findings.delivery import Destination
@@ -18,12 +19,6 @@ router = APIRouter(prefix="/households/{household_id}", tags=["findings"])
 
 
 @dataclass(frozen=True)
-class Findings:
-    items: list[Finding]
-    total: int
-
-
-@dataclass(frozen=True)
 class DestinationView:
     channels: list[str]  # those that the operator offers
     channel: str | None
@@ -31,10 +26,10 @@ class DestinationView:
 
 
 @router.get("/findings")
-def list_findings(history: OwnHistory, db: Db) -> Findings:
+def list_findings(history: OwnHistory, db: Db) -> Page[Finding]:
     """Six at most: the urgent ones, then the costliest."""
     findings = findings_for(db, history, load_tariffs(db, history.household), now_ms())
-    return Findings(findings, len(findings))
+    return Page(findings, len(findings))
 
 
 @router.get("/alert-destination")

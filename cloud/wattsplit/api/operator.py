@@ -12,7 +12,7 @@ from sqlalchemy import Connection
 from wattsplit.api.agents import AgentView, CodeWish
 from wattsplit.api.deps import BaseUrl, Db, Operator, TheEnroller
 from wattsplit.api.household import Name
-from wattsplit.api.queries import Limit, Offset, Page
+from wattsplit.api.queries import CSV_BODY, Limit, Offset, Page
 from wattsplit.errors import InputError
 from wattsplit.files import read_table
 from wattsplit.service.enrolment import Enroller, Enrolment, replace_token, report_url
@@ -28,7 +28,6 @@ _DEFAULT_DAYS = 30
 _UNIX_EPOCH = date(1970, 1, 1)
 _NAME_HEADERS = ("name", "household", "household name")
 _ZONE_HEADERS = ("timezone", "time zone", "time_zone", "tz")
-_CSV = {"requestBody": {"required": True, "content": {"text/csv": {"schema": {"type": "string"}}}}}
 
 
 class HouseholdWish(BaseModel):
@@ -122,7 +121,7 @@ def _listed_households(body: Annotated[bytes, Depends(_body)]) -> list[tuple[str
     return listed
 
 
-@router.post("/households/import", status_code=201, openapi_extra=_CSV)
+@router.post("/households/import", status_code=201, openapi_extra=CSV_BODY)
 def import_households(
     operator: Operator,
     listed: Annotated[list[tuple[str, str]], Depends(_listed_households)],

@@ -1,4 +1,4 @@
-"""What the routes that read results have in common: a span of time, a page of a list, and the tariffs."""
+"""What routes have in common: a span of time, a page of a list, and the tariffs."""
 
 import re
 from contextlib import suppress
@@ -20,6 +20,7 @@ from wattsplit.views.clock import KNOWN_TIME, Clock, Step
 from wattsplit.views.periods import choose_period
 
 Item = TypeVar("Item")
+CSV_BODY = {"requestBody": {"required": True, "content": {"text/csv": {"schema": {"type": "string"}}}}}
 _MOST_YEARS_BY_THE_HOUR = 12
 
 

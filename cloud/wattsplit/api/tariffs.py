@@ -9,7 +9,7 @@ from fastapi import APIRouter, Depends, Request
 from pydantic import BaseModel, Field
 
 from wattsplit.api.deps import Db, OwnHousehold, TheService
-from wattsplit.api.queries import End, Limit, Offset, Page, Start, asked_span
+from wattsplit.api.queries import CSV_BODY, End, Limit, Offset, Page, Start, asked_span
 from wattsplit.span import QUARTER_MS
 from wattsplit.store.households import Household
 from wattsplit.tariffs import Prices, Tariff, store
@@ -17,7 +17,6 @@ from wattsplit.tariffs.price_lists import PriceUnit, make_prices, read_prices
 from wattsplit.views.clock import KNOWN_TIME, Clock
 
 router = APIRouter(prefix="/households/{household_id}", tags=["tariffs"])
-_CSV_BODY = {"requestBody": {"required": True, "content": {"text/csv": {"schema": {"type": "string"}}}}}
 
 
 @dataclass(frozen=True)
@@ -85,7 +84,7 @@ async def _body(household: OwnHousehold, request: Request) -> bytes:
     return await request.body()
 
 
-@router.post("/prices", openapi_extra=_CSV_BODY)
+@router.post("/prices", openapi_extra=CSV_BODY)
 def upload_prices(
     household: OwnHousehold,
     service: TheService,

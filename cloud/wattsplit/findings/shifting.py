@@ -8,11 +8,12 @@ from numpy.lib.stride_tricks import sliding_window_view
 from wattsplit.engine.steps import Floats
 from wattsplit.findings.finding import Finding
 from wattsplit.findings.recent import YEAR_S, Recent, kwh_of
-from wattsplit.span import DAY_MS, MINUTE_MS, QUARTER_MS
+from wattsplit.span import DAY_MS, HOUR_MS, MINUTE_MS, QUARTER_MS
 from wattsplit.views import words
 
 _CAN_WAIT = ("dishwasher", "washing_machine", "tumble_dryer", "ev_charger")
 _QUARTERS_A_DAY = DAY_MS // QUARTER_MS
+_DRYER_HOURS = (6, 21)  # for its start: it is a fire risk while everyone sleeps
 _FEWEST_RUNS = 3
 _FEWEST_DAYS = 6
 _LEAST_SHARE = 0.15  # of what the appliance costs
@@ -49,6 +50,9 @@ def cheaper_hours(recent: Recent) -> Iterator[Finding]:
             )
             cost = price @ profile_kwh - (discount * np.minimum(surplus, profile_kwh)).sum(axis=1)
             paid, by_start = paid + cost[first - midnight], by_start + cost
+        if appliance.type == "tumble_dryer":
+            hour = np.arange(_QUARTERS_A_DAY) * QUARTER_MS / HOUR_MS
+            by_start[(hour < _DRYER_HOURS[0]) | (hour > _DRYER_HOURS[1])] = np.inf
         best, per_year = int(by_start.round(6).argmin()), YEAR_S / recent.covered_s
         saving = float(paid - by_start[best])
         if saving > max(_LEAST_SHARE * abs(paid), _LEAST_KWH_A_YEAR * np.abs(import_price).mean() / per_year):
@@ -59,8 +63,7 @@ def cheaper_hours(recent: Recent) -> Iterator[Finding]:
                 f"{appliance.name} would cost less at {start}",
                 f"Its last {words.count(len(runs), 'run')} cost {words.money(paid, currency)} at your present tariff. "
                 f"Started at {start}, they would have cost {words.money(by_start[best], currency)}.",
-                f"Set its timer to start at {start}."
-                + (" Don't run a dryer while everyone sleeps." if appliance.type == "tumble_dryer" else ""),
+                f"Set its timer to start at {start}.",
                 appliance=appliance,
                 yearly_cost=saving * per_year,
             )

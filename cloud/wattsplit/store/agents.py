@@ -38,7 +38,7 @@ class Agent:
     @property
     def online(self) -> bool:
         recent = now_ms() - (self.seen_ms or 0) < SILENT_AFTER_MS
-        return recent and self.revoked_ms is None and self.health.get("online", True)
+        return recent and self.revoked_ms is None and self.health.get("online", False)  # a replay reports no health
 
 
 _SELECT = select(*(agents.c[field.name] for field in fields(Agent))).order_by(agents.c.created_ms, agents.c.id)

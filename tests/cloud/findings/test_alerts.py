@@ -61,6 +61,8 @@ def test_the_route_lists_findings(service, client):
     with service.database.write() as db:
         agents.create(db, home.id, b"key")
         db.execute(schema.agents.update().values(batch_ms=at(2)))
+    assert listed() == [("always_on", 876.6)]  # nor is a replayed one
+    send_power(service, home.id, at(2), 100)
     assert listed() == [("silent_meter", None), ("always_on", 876.6)]
 
 

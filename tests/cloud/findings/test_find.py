@@ -122,6 +122,13 @@ def test_moving_the_dishwasher_into_the_cheap_band():
     assert "cheaper_hours" not in found(KnownHome(14, daily("dishwasher", range(14), 2, 60, 1000)), night)
 
 
+def test_a_dryer_is_never_moved_into_the_night():
+    home = KnownHome(14, daily("tumble_dryer", range(14), 18, 60, 2000))
+    night, noon = Band("00:00", "05:00", 0.05), Band("12:00", "14:00", 0.15)
+    assert "cheaper_hours" not in found(home, tariff_of(kind="time_of_use", bands=(night,)))
+    assert "12:00" in found(home, tariff_of(kind="time_of_use", bands=(night, noon)))["cheaper_hours"].title
+
+
 def test_moving_the_car_into_the_sun():
     def solar_w(t_ms):
         return np.where(np.abs(t_ms % DAY_MS - 12 * HOUR_MS + 1) < HOUR_MS, 4000.0, 0.0)
