@@ -47,7 +47,7 @@ def stages(trials: list[Trial]) -> None:
         "later pairing passes": (pairing, "PASSES", pairing.PASSES[:1]),
         "spreading over the graphs": (detection, "recognise", first_look),
         "fridge chains": (detection, "find_chains", lambda *_: []),
-        "the slow trace's remainder": (method, "remainder_power", lambda _: {}),
+        "the slow trace's remainder": (method, "share_out", lambda *_: {}),
         "the time zone's hint": (method, "voltage_hint", lambda _: 0.0),
     }
     print("| Without | matched | named |")

@@ -105,3 +105,12 @@ def test_a_gap_has_no_energy_and_no_runs():
     assert analysis.summary().coverage == pytest.approx(5 / 6, abs=1e-3)
     for steps in analysis.appliance_power(analysis.extent).values():
         assert not steps.at(whole.t_ms[~keep][1:], 0.0).any()
+
+
+@pytest.mark.parametrize("ramp_s", [40, 600])
+def test_a_charger_that_starts_and_stops_softly_is_found(ramp_s):
+    home = simulate_home(11, period_s=5, types=FAMILY)
+    into_night_s = (home.t_ms / 1000 - 23 * 3600) % (2 * 86_400)
+    charger_w = np.interp(into_night_s, [0, ramp_s, 14_400, 14_400 + ramp_s], [0, 7200, 7200, 0])
+    (found,) = of_type(analyse([grid(home.mains_w + charger_w)]), "ev_charger")
+    assert found.kwh == pytest.approx(charger_w.sum() * 5 / 3.6e6, rel=0.15)

@@ -47,6 +47,7 @@ class Bursts:
         rise_w, fall_w = (np.where(e.size_w > _SHARED_RATIO * smaller_w, smaller_w, e.size_w) for e in (rises, falls))
         rising = np.minimum(rises.before[:, None] + np.arange(1, 4), rises.after[:, None])
         falling = np.minimum(falls.before[:, None] + np.arange(3), falls.after[:, None] - 1)
+        rising[:, -1], falling[:, -1] = rises.after, falls.after - 1
         settled = np.minimum(np.searchsorted(trace.t_s, trace.t_s[rises.after] + _SETTLE_S), falls.before)
         rising_w = (watts[rising] - watts[rises.before, None]) * (rise_w / rises.size_w)[:, None]
         falling_w = (watts[falling] - watts[falls.after, None]) * (fall_w / falls.size_w)[:, None]

@@ -14,6 +14,7 @@ LONGEST_BURST_S = 12 * 3600.0
 SIZE_KNOTS_W = (25, 45, 80, 140, 250, 450, 700, 1000, 1300, 1650, 2000, 2400, 2800, 3300, 4500, 6500, 12_000)
 DURATION_KNOTS_S = (1, 8, 25, 60, 130, 260, 480, 900, 1800, 3600, 9000, 40_000)
 _MIN_PART = 0.04  # a change under this share of a switch is not its first or last
+_LEAST_RAMP_W_PER_S, _LONGEST_RAMP_S = 12.0, 120.0
 _LONGEST_GAP_S = 600.0
 _LOOSE_CANDIDATES, _CLOSE_CANDIDATES, _CLOSE_RATIO = 5, 3, 1.08
 _MOST_FALLS_SCANNED = 1500
@@ -55,6 +56,11 @@ def find_edges(trace: Trace, sign: int) -> Edges:
         keep = whole & (size_w >= MIN_SWITCH_W)
         found.append((before[keep], after[keep], size_w[keep]))
         before = before[trace.sharp[after] & (size_w > 0)]
+    # A soft start, as a charger's is, takes more readings than that.
+    turns = np.flatnonzero(np.diff(change_w >= _LEAST_RAMP_W_PER_S * trace.period_s, prepend=False, append=False))
+    before, after = turns[::2] - 1, turns[1::2] - 1
+    ramp = (after - before > 3) & (trace.t_s[after] - trace.t_s[before] <= _LONGEST_RAMP_S) & ~trace.daylight[after]
+    found.append((before[ramp], after[ramp], (watts[after] - watts[before])[ramp]))
     edges = Edges(*map(np.concatenate, zip(*found, strict=True)))
     return edges[np.argsort(edges.before, kind="stable")]
 
@@ -129,7 +135,8 @@ def _scan(
 def _edge_features(trace: Trace, edges: Edges, sign: int) -> Matrix:
     before, after, size_w = edges.before, edges.after, edges.size_w
     change_w = np.pad(sign * trace.change_w, (0, 4))
-    inside = [change_w[before + step] * (before + step <= after) for step in (1, 2, 3)]
+    ramp = after - before > 3  # it is described as three equal changes
+    inside = [np.where(ramp, size_w / 3, change_w[before + step] * (before + step <= after)) for step in (1, 2, 3)]
     outside = [change_w[point] for point in (before - 1, before, after + 1, after + 2, after + 3)]
     # Means over some readings see through a drum's tumbling or a meter's noise.
     span_s = max(4 * trace.period_s, 40)
@@ -141,7 +148,7 @@ def _edge_features(trace: Trace, edges: Edges, sign: int) -> Matrix:
     return feature_matrix(
         len(size_w),
         np.log(size_w),
-        after - before,
+        np.minimum(after - before, 3),
         squash(np.transpose([*inside, *outside, *settling]), 0.1 * size_w[:, None]),
         squash(unrest_w, 0.03 * size_w[:, None]),
     )

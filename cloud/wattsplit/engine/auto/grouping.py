@@ -8,6 +8,7 @@ from wattsplit.engine.auto.bursts import Bursts
 from wattsplit.engine.auto.clusters import Cluster, find_clusters, likeliest
 from wattsplit.engine.auto.detection import Detection
 from wattsplit.engine.auto.recognition import CLASSES, SPURIOUS
+from wattsplit.engine.auto.remainder import SLOW_TYPES, Portion
 from wattsplit.engine.model import TYPE_NAMES, UNKNOWN
 from wattsplit.engine.steps import Times
 
@@ -21,6 +22,7 @@ _STEADY_RATIO = 1.14
 _LEAST_UNKNOWN_BURSTS = 5
 _LEAST_SHARE_OF_ENERGY = 0.002
 _LEAST_J = 70_000
+_LEAST_SLOW_SHARE, _LEAST_SLOW_J, _SURE = 0.05, 10_000_000, 0.75
 
 
 @dataclass(frozen=True)
@@ -30,7 +32,7 @@ class Group:
     members: Times  # indices of its bursts
 
 
-def find_groups(detection: Detection) -> list[Group]:
+def find_groups(detection: Detection, portions: dict[str, Portion]) -> list[Group]:
     """Those of a known type first, then the others, the largest first."""
     bursts, classes = detection.bursts, detection.classes
     groups = []
@@ -40,12 +42,20 @@ def find_groups(detection: Detection) -> list[Group]:
             groups += _fridges(members, detection)
         elif len(members):
             groups += _appliances_of_type(_clustered(kind, members, detection), detection)
-    groups = [group for group in groups if _is_evident(group, detection)]
+    total_j = float(np.maximum(detection.trace.watts, 0) @ (detection.trace.seconds * ~detection.trace.gap))
+    # A load that ramps up and down may make few bursts or none, and yet be plain in the slow trace.
+    least_slow_j = max(_LEAST_SLOW_SHARE * total_j, _LEAST_SLOW_J)
+    slow = {
+        kind
+        for kind, one in portions.items()
+        if kind in SLOW_TYPES and one.joules > least_slow_j and one.sureness > _SURE
+    }
+    groups = [group for group in groups if group.kind in slow or _is_evident(group, detection)]
+    groups += [Group(kind, (), np.empty(0, np.int64)) for kind in sorted(slow - {group.kind for group in groups})]
 
     left = classes != CLASSES.index(SPURIOUS)
     for group in groups:
         left[group.members] = False
-    total_j = float(np.maximum(detection.trace.watts, 0) @ (detection.trace.seconds * ~detection.trace.gap))
     least_j = max(_LEAST_SHARE_OF_ENERGY * total_j, _LEAST_J)
     others = [
         group

@@ -4,13 +4,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from wattsplit.engine.auto.bursts import FIRST
 from wattsplit.engine.auto.clusters import Cluster, likeliest
 from wattsplit.engine.auto.detection import Detection
 from wattsplit.engine.auto.grouping import FARTHEST_MEMBER, Group, importance
 from wattsplit.engine.auto.recognition import CLASSES, SPURIOUS
 from wattsplit.engine.model import UNKNOWN
 from wattsplit.engine.steps import Times
+from wattsplit.recording import Rows
 from wattsplit.span import Span
 
 _SAME_APPLIANCE_SHARE = 0.35
@@ -28,7 +28,7 @@ class Known:
     kind: str
     clusters: tuple[Cluster, ...]
     standing: float  # its importance per day at its height, slowly forgotten
-    since_ms: int  # its first burst
+    since_ms: int  # its first run
     listed: bool = True  # one that is not gets no bursts, but has its id back if it is found again
 
 
@@ -64,7 +64,7 @@ def identify(groups: list[Group], detection: Detection, known: list[Known]) -> l
     for index, group in enumerate(groups):
         weights = np.sqrt(detection.bursts.joules[group.members])
         for key, kind in kinds.items():
-            share = weights @ ((before + by_shape)[group.members] == key) / weights.sum()
+            share = weights @ ((before + by_shape)[group.members] == key) / (weights.sum() + 1)
             if kind == group.kind != UNKNOWN:
                 bids.append((2 + share, index, key))
             elif share > _SAME_APPLIANCE_SHARE:
@@ -78,10 +78,9 @@ def identify(groups: list[Group], detection: Detection, known: list[Known]) -> l
     return ids
 
 
-def remember(group: Group, key: int, detection: Detection) -> Known:
+def remember(group: Group, key: int, runs: Rows, detection: Detection) -> Known:
     standing = importance(detection.bursts, group.members) / max(detection.trace.days, 1)
-    since_ms = int(detection.trace.t_ms[detection.bursts.shape_points[group.members[0], FIRST]])
-    return Known(key, group.kind, group.clusters, standing, since_ms)
+    return Known(key, group.kind, group.clusters, standing, int(runs["start_ms"][0]))
 
 
 def carry_over(

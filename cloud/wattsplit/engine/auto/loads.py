@@ -5,8 +5,7 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from wattsplit.engine.auto.detection import Detection
-from wattsplit.engine.auto.network import load_networks
-from wattsplit.engine.auto.remainder import MOTOR_TYPES, REMAINDER_TYPES, Remainder
+from wattsplit.engine.auto.remainder import Portion
 from wattsplit.engine.auto.trace import Trace
 from wattsplit.engine.steps import Floats, Times
 from wattsplit.engine.usage import PIECE, RUN, make_rows
@@ -29,31 +28,14 @@ _PAUSE_S = {
 }
 _USUAL_PAUSE_S = 180
 _LEAST_RUN_J = {"dishwasher": 400_000, "washing_machine": 150_000, "tumble_dryer": 400_000, "ev_charger": 1_500_000}
-_MOTOR_W = {"washing_machine": 600, "dishwasher": 250, "tumble_dryer": 600}
-_LEAST_SHARE = 0.35
 _LEVELS_PER_E = 25  # power is kept to about 4 %, with its energy exact
 
 
-def remainder_power(detection: Detection) -> dict[str, Floats]:
-    """For each of REMAINDER_TYPES, its power outside bursts at every point of the trace."""
-    trace = detection.trace
-    remainder = Remainder(detection)
-    shares = np.zeros((len(REMAINDER_TYPES), trace.minute_count))
-    shares[:, remainder.noticeable] = load_networks()["remainder"].probabilities(remainder.features()).T[:-1]
-    minute, power = trace.minute, {}
-    for kind, share in zip(REMAINDER_TYPES, shares * (shares >= _LEAST_SHARE), strict=True):
-        if kind in MOTOR_TYPES:
-            power[kind] = np.minimum(np.minimum(share * remainder.minute_w, _MOTOR_W[kind])[minute], remainder.watts)
-        else:
-            power[kind] = share[minute] * remainder.watts
-    return power
-
-
 def loads_of(
-    appliances: Iterable[tuple[int, str, Times]], detection: Detection, remainder_w: dict[str, Floats]
+    appliances: Iterable[tuple[int, str, Times]], detection: Detection, portions: dict[str, Portion]
 ) -> Iterator[tuple[Rows, Rows]]:
     """Runs and pieces for each id, type and set of bursts. The first of a type gets that type's remainder."""
-    unused_w = dict(remainder_w)
+    unused_w = {kind: portion.watts for kind, portion in portions.items()}
     for key, kind, members in appliances:
         watts = detection.bursts[members].power_w(detection.trace) + unused_w.pop(kind, 0.0)
         yield _load(key, kind, watts, detection.trace)

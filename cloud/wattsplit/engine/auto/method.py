@@ -11,15 +11,15 @@ from wattsplit.engine.auto.detection import Detection, detect
 from wattsplit.engine.auto.electrical import Electrical
 from wattsplit.engine.auto.grouping import find_groups
 from wattsplit.engine.auto.identity import Known, carry_over, identify, owners, remember
-from wattsplit.engine.auto.loads import loads_of, remainder_power, unclaimed_loads
+from wattsplit.engine.auto.loads import loads_of, unclaimed_loads
 from wattsplit.engine.auto.naming import describe
 from wattsplit.engine.auto.network import load_networks
 from wattsplit.engine.auto.recognition import CLASSES, SPURIOUS, voltage_hint
+from wattsplit.engine.auto.remainder import Portion, share_out
 from wattsplit.engine.auto.trace import Trace
 from wattsplit.engine.mains import Mains
 from wattsplit.engine.model import MAX_APPLIANCES, UNKNOWN, HomeModel, Supply
 from wattsplit.engine.settings import Settings
-from wattsplit.engine.steps import Floats
 from wattsplit.errors import InputError
 from wattsplit.recording import Rows
 from wattsplit.span import DAY_MS, HOUR_MS, Span
@@ -28,7 +28,7 @@ LEARNING_DAYS = 28
 CONTEXT_MS = 12 * HOUR_MS
 _LEAST_HOURS = 2
 _LEAST_UNKNOWN_RUNS = 2
-_prepared: WeakKeyDictionary[Mains, tuple[Detection, dict[str, Floats]]] = WeakKeyDictionary()
+_prepared: WeakKeyDictionary[Mains, tuple[Detection, dict[str, Portion]]] = WeakKeyDictionary()
 
 
 def check(settings: Settings) -> None:
@@ -36,25 +36,25 @@ def check(settings: Settings) -> None:
         raise InputError("the method auto takes no parameters and no declared devices")
 
 
-def prepare(mains: Mains, supply: Supply, settings: Settings) -> tuple[Detection, dict[str, Floats]]:
+def prepare(mains: Mains, supply: Supply, settings: Settings) -> tuple[Detection, dict[str, Portion]]:
     """The costly part. It is remembered while `mains` lives, because that is first learned from and then assigned."""
     if mains not in _prepared:
         trace = Trace.of(mains, supply)
         detection = detect(trace, Electrical.of(mains, trace), load_networks(), voltage_hint(settings.timezone))
-        _prepared[mains] = detection, remainder_power(detection)
+        _prepared[mains] = detection, share_out(detection, load_networks())
     return _prepared[mains]
 
 
 def learn(mains: Mains, model: HomeModel, settings: Settings) -> HomeModel:
-    (detection, remainder_w), old = prepare(mains, model.supply, settings), _known(model)
-    groups = find_groups(detection) if detection.trace.days * 24 >= _LEAST_HOURS else []
+    (detection, portions), old = prepare(mains, model.supply, settings), _known(model)
+    groups = find_groups(detection, portions) if detection.trace.days * 24 >= _LEAST_HOURS else []
     appliances, found, next_id = {one.id: one for one in model.appliances}, [], model.next_id
-    loads = loads_of(((0, group.kind, group.members) for group in groups), detection, remainder_w)
+    loads = loads_of(((0, group.kind, group.members) for group in groups), detection, portions)
     for group, key, (runs, _) in zip(groups, identify(groups, detection, old), loads, strict=True):
         if len(runs) >= (_LEAST_UNKNOWN_RUNS if group.kind == UNKNOWN else 1):
             key, next_id = (key, next_id) if key else (next_id, next_id + 1)
-            appliances[key] = describe(key, group, runs, detection, settings.timezone, appliances.get(key))
-            found.append(remember(group, key, detection))
+            appliances[key] = describe(key, group, runs, detection, portions, settings.timezone, appliances.get(key))
+            found.append(remember(group, key, runs, detection))
 
     spoken_of = {key for one in settings.corrections for key in (one.appliance_id, one.target_id) if key}
     spoken_of |= {lesson.identifies_id for lesson in model.lessons if lesson.identifies_id}
@@ -74,14 +74,14 @@ def learn(mains: Mains, model: HomeModel, settings: Settings) -> HomeModel:
 
 
 def assign(mains: Mains, model: HomeModel, settings: Settings) -> tuple[Rows, Rows]:
-    detection, remainder_w = prepare(mains, model.supply, settings)
+    detection, portions = prepare(mains, model.supply, settings)
     known = [one for one in _known(model) if one.listed]
     ids = owners(detection, known)
     appliances = (
         (one.id, one.kind, np.flatnonzero(ids == one.id)) for one in sorted(known, key=lambda one: -one.standing)
     )
     unclaimed = np.flatnonzero((ids == 0) & (detection.classes != CLASSES.index(SPURIOUS)))
-    loads = [unclaimed_loads(detection, unclaimed), *loads_of(appliances, detection, remainder_w)]
+    loads = [unclaimed_loads(detection, unclaimed), *loads_of(appliances, detection, portions)]
     return np.concatenate([runs for runs, _ in loads]), np.concatenate([pieces for _, pieces in loads])
 
 

@@ -9,6 +9,7 @@ from wattsplit.engine.auto.clusters import likeliest
 from wattsplit.engine.auto.detection import Detection
 from wattsplit.engine.auto.grouping import Group
 from wattsplit.engine.auto.recognition import CLASSES
+from wattsplit.engine.auto.remainder import SLOW_TYPES, Portion
 from wattsplit.engine.model import TYPE_NAMES, UNKNOWN, Appliance, Guess, State, format_power, unknown_name
 from wattsplit.recording import Rows
 
@@ -28,12 +29,23 @@ _PROGRAMME_SIGNS = {
 
 
 def describe(
-    key: int, group: Group, runs: Rows, detection: Detection, timezone: str, before: Appliance | None
+    key: int,
+    group: Group,
+    runs: Rows,
+    detection: Detection,
+    portions: dict[str, Portion],
+    timezone: str,
+    before: Appliance | None,
 ) -> Appliance:
     bursts = detection.bursts
     weights = np.sqrt(bursts.joules[group.members]) * bursts.watts[group.members]
-    probabilities = detection.probabilities[group.members, :-1].astype(np.float64)
-    shares = weights @ probabilities / (weights @ probabilities).sum() if len(weights) else np.zeros(len(CLASSES) - 1)
+    votes = weights @ detection.probabilities[group.members, :-1].astype(np.float64)
+    shares = votes / max(votes.sum(), 1e-9)
+    if group.kind in SLOW_TYPES and group.kind in portions:
+        portion = portions[group.kind]
+        outside_bursts = portion.joules / (portion.joules + bursts.joules[group.members].sum())
+        shares *= 1 - outside_bursts
+        shares[CLASSES.index(group.kind)] += outside_bursts * portion.sureness
     shares *= len(runs) / (len(runs) + _DOUBT_RUNS)
     confidence = 0.0 if group.kind == UNKNOWN else round(float(shares[CLASSES.index(group.kind)]), 2)
     needed = _NAMED_FROM_IF_RARE if group.kind in _RARE_TYPES else _NAMED_FROM
@@ -44,6 +56,7 @@ def describe(
     guesses = [Guess(kind, round(share, 2)) for share, kind in ranked if share >= _LEAST_GUESS]
     longest = np.argsort(runs["end_ms"] - runs["start_ms"])
     watts = float(np.median(runs["watts"][longest[len(runs) // 2 :]]))  # a brief run is read as less than it drew
+    usual = _usual_run(runs, watts, detection.trace.days)
     name = TYPE_NAMES[group.kind] if named else unknown_name(watts)
     if not named and before and before.name in {unknown_name(watts * near) for near in np.linspace(0.9, 1.1, 41)}:
         name = before.name
@@ -52,9 +65,17 @@ def describe(
         name,
         group.kind if named else UNKNOWN,
         confidence if named else 0.0,
-        _reason(group.kind if named else UNKNOWN, runs, watts, detection.trace.days, timezone),
+        _reason(group.kind if named else UNKNOWN, runs, usual, timezone),
         tuple(guess for guess in guesses if not named or guess.type != group.kind)[:_MOST_GUESSES],
-        _states(group, detection),
+        _states(group, detection) if group.clusters else (usual,),
+    )
+
+
+def _usual_run(runs: Rows, watts: float, days: float) -> State:
+    return State(
+        round(watts, 1),
+        round(float(np.median(runs["end_ms"] - runs["start_ms"])) / 1000),
+        round(len(runs) / max(days, 1), 2),
     )
 
 
@@ -72,9 +93,8 @@ def _states(group: Group, detection: Detection) -> tuple[State, ...]:
     )
 
 
-def _reason(kind: str, runs: Rows, watts: float, days: float, timezone: str) -> str:
-    duration_s = float(np.median(runs["end_ms"] - runs["start_ms"])) / 1000
-    per_day, power = len(runs) / max(days, 1), format_power(watts)
+def _reason(kind: str, runs: Rows, usual: State, timezone: str) -> str:
+    duration_s, per_day, power = usual.duration_s, usual.runs_per_day, format_power(usual.watts)
     zone, some_ms = ZoneInfo(timezone), runs["start_ms"][:: len(runs) // 200 + 1].tolist()
     parts = np.bincount([datetime.fromtimestamp(t_ms / 1000, zone).hour // 6 for t_ms in some_ms], minlength=4) / len(
         some_ms

@@ -3,22 +3,49 @@
 A network looks at the slow trace, minute by minute, and says what share of the unexplained power is each one's.
 """
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from wattsplit.engine.auto.bursts import Bursts
 from wattsplit.engine.auto.detection import Detection
-from wattsplit.engine.auto.network import Matrix, feature_matrix, squash
+from wattsplit.engine.auto.network import Matrix, Networks, feature_matrix, squash
 from wattsplit.engine.auto.recognition import CLASSES, SPURIOUS
 from wattsplit.engine.auto.trace import Flags
 from wattsplit.engine.steps import Floats, Times
 
-MOTOR_TYPES = ("washing_machine", "dishwasher", "tumble_dryer")
+_MOTOR_W = {"washing_machine": 600, "dishwasher": 250, "tumble_dryer": 600}
+MOTOR_TYPES = tuple(_MOTOR_W)
 SLOW_TYPES = ("heat_pump", "ev_charger")
 REMAINDER_TYPES = (*MOTOR_TYPES, *SLOW_TYPES)
 _NOTICEABLE_W = 20.0
+_LEAST_SHARE = 0.35
 _SMALL_W = 650.0
 _NEAR_MINUTES = np.array([-120, -60, -30, -12, -4, -1, 0, 1, 2, 5, 13, 31, 61, 121])
 _FAR_MINUTES = np.array([-120, -60, -30, -12, -3, 0, 1, 4, 13, 45])
+
+
+@dataclass(frozen=True)
+class Portion:
+    """A type's part of the remainder."""
+
+    watts: Floats  # at every point of the trace
+    joules: float
+    sureness: float  # its mean share, where it has one
+
+
+def share_out(detection: Detection, networks: Networks) -> dict[str, Portion]:
+    trace, remainder, portions = detection.trace, Remainder(detection), {}
+    shares = np.zeros((len(REMAINDER_TYPES), trace.minute_count))
+    shares[:, remainder.noticeable] = networks["remainder"].probabilities(remainder.features()).T[:-1]
+    for kind, share in zip(REMAINDER_TYPES, shares * (shares >= _LEAST_SHARE), strict=True):
+        minute_w = share * remainder.minute_w
+        if kind in MOTOR_TYPES:
+            watts = np.minimum(np.minimum(minute_w, _MOTOR_W[kind])[trace.minute], remainder.watts)
+        else:
+            watts = share[trace.minute] * remainder.watts
+        portions[kind] = Portion(watts, float(watts @ trace.seconds), float(share @ minute_w / (minute_w.sum() + 1)))
+    return portions
 
 
 class Remainder:
