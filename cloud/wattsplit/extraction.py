@@ -1,7 +1,7 @@
 """The agent's extraction, compiled and run over whole arrays."""
 
 import inspect
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numba
@@ -34,8 +34,6 @@ _extract_transitions = numba.njit(cache=True, nogil=True)(transitions.extract_tr
 _extract_minutes = numba.njit(cache=True, nogil=True)(slow_trace.extract_minutes)
 _extract_deltas = numba.njit(cache=True, nogil=True)(spectral.extract_deltas)
 
-Progress = Callable[[int], object]  # told of each further number of readings done
-
 
 @dataclass(frozen=True)
 class Tuning:
@@ -52,22 +50,12 @@ class Tuning:
 AS_AGENT = Tuning()
 
 
-def extract(
-    series: Iterable[Readings],
-    *,
-    deltas: bool = True,
-    tuning: Tuning = AS_AGENT,
-    on_progress: Progress = lambda readings: None,
-) -> Recording:
+def extract(series: Iterable[Readings], *, deltas: bool = True, tuning: Tuning = AS_AGENT) -> Recording:
     """What an agent would have sent for these readings. Only SC-M and SC-EV need the `deltas`."""
-    return Recording.merge(
-        Recording({one.channel.label: _extract_track(one, deltas, tuning, on_progress)}) for one in series
-    )
+    return Recording.merge(Recording({one.channel.label: _extract_track(one, deltas, tuning)}) for one in series)
 
 
-def extract_for(
-    series: Iterable[Readings], settings: Settings, *, on_progress: Progress = lambda readings: None
-) -> Recording:
+def extract_for(series: Iterable[Readings], settings: Settings) -> Recording:
     """Just what the settings' method needs, with those of its parameters that act at extraction."""
     given = settings.parameters
     if settings.method in _SPECTRAL_METHODS:
@@ -78,12 +66,12 @@ def extract_for(
             kernel_width_dw=round(10 * chosen["sigma"]),
             sum_threshold=int(spectral_eigen.VECTOR_ONE * chosen["k"]),
         )
-        return extract(series, tuning=tuning, on_progress=on_progress)
+        return extract(series, tuning=tuning)
     tuning = Tuning(
         threshold_dw=int(min(10 * given.get("t", np.inf), transitions.THRESHOLD_DW)),
         least_margin=int(max(given.get("t0", 0), given.get("t1", 0))),
     )
-    return extract(series, deltas=False, tuning=tuning, on_progress=on_progress)
+    return extract(series, deltas=False, tuning=tuning)
 
 
 def check_streamable(settings: Settings) -> None:
@@ -100,7 +88,7 @@ def check_streamable(settings: Settings) -> None:
         raise InputError(f"{name} = {value:g} needs the raw readings, and {limit}: use it with `wattsplit analyze`")
 
 
-def _extract_track(readings: Readings, deltas: bool, tuning: Tuning, on_progress: Progress) -> Track:
+def _extract_track(readings: Readings, deltas: bool, tuning: Tuning) -> Track:
     period_ms = readings.channel.period_ms
     silence_ms, margin = longest_silence_ms(period_ms), max(transitions.margin_for(period_ms), tuning.least_margin)
     transition_state = np.zeros(transitions.STATE_SIZE, np.int64)
@@ -149,7 +137,6 @@ def _extract_track(readings: Readings, deltas: bool, tuning: Tuning, on_progress
             )
             keep(MEAN_DELTAS, out, rows)
             keep(EIGEN_DELTAS, eigen_out, eigen_rows)
-        on_progress(len(t_ms))
     return Track(readings.channel, {table: np.concatenate(rows) for table, rows in parts.items()})
 
 

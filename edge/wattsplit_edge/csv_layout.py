@@ -5,7 +5,7 @@ import math
 import re
 from datetime import UTC
 
-from wattsplit_edge.timestamps import parse_time_ms
+from wattsplit_edge.timestamps import find_day_first, parse_time_ms
 
 _SEPARATORS = ";\t,| "
 _UNIT_CELL = re.compile(r"[(\[]?(|-|s|ms|utc|v|a|k?w|k?wh|k?va)[)\]]?", re.IGNORECASE)
@@ -20,8 +20,10 @@ def cells_of(line: str, separator: str) -> list[str]:
 
 
 def is_time(cell: str) -> bool:
+    """A date counts, with or without its time of day, and whichever way round it is."""
+    dated = f"{cell} 00:00" if re.fullmatch(r"\d+[-/.]\d+[-/.]\d+", cell) else re.sub(r"(?<=\d),(?=\d)", ".", cell)
     try:
-        parse_time_ms(cell.replace(",", "."), UTC)
+        parse_time_ms(dated, UTC, day_first=find_day_first([cell]) is not False)
     except (ValueError, OverflowError):
         return False
     return True
@@ -47,6 +49,8 @@ def find_layout(head: list[str]) -> tuple[str, int, list[str]]:
                     return separator, start, [f"{name} {unit}".strip() for name, unit in zip(named[-2], units)]
                 return separator, start, named[-1] if named else []
     example = next((line.strip() for line in head[1:] if line.strip()[:1].isdigit()), None)
+    if len(head) == 1:
+        raise ValueError("it has no rows of `timestamp,power` under its first line")
     found = f", such as {example[:50]!r}," if example else ""
     raise ValueError(f"its rows{found} are not `timestamp,power`, with Unix times or dates like 2025-06-17 10:00:00")
 

@@ -6,14 +6,14 @@ import re
 from array import array
 from collections.abc import Iterator
 from datetime import UTC, tzinfo
-from itertools import chain, compress, islice, pairwise
+from itertools import chain, compress, islice, pairwise, tee
 from math import inf
 from pathlib import Path
 
 from wattsplit_edge.csv_layout import cells_of, find_layout, has_decimal_comma, is_time, parse_number
 from wattsplit_edge.errors import AgentError
 from wattsplit_edge.replay_pace import at_one_pace
-from wattsplit_edge.timestamps import DateParser, column_parser
+from wattsplit_edge.timestamps import DateParser, column_parser, find_day_first, has_year_last
 from wattsplit_shared.channel import MAX_PERIOD_MS, Channel
 from wattsplit_shared.log_habits import ERROR_CODES, believable_span_ms
 from wattsplit_shared.tables import MAX_POWER_W
@@ -67,7 +67,11 @@ def _parse(lines: Iterator[str], zone: tzinfo, unit: str | None) -> list[Column]
     time_index = next(index for index, cell in enumerate(first_row) if is_time(cell))
     clock_apart = bool(_CLOCK.match("".join(first_row[time_index + 1 : time_index + 2])))
     columns = _choose_columns(header, len(first_row), {time_index, time_index + clock_apart}, unit)
-    time_ms = column_parser(first_row[time_index], zone)
+    day_first = None
+    if has_year_last(first_row[time_index]):
+        lines, ahead = tee(lines)
+        day_first = find_day_first(chain(head[start:], ahead))
+    time_ms = column_parser(first_row[time_index], zone, day_first)
     decimal_comma = any(
         has_decimal_comma(row[column.index])
         for row in (cells_of(line, separator) for line in head[start:])
@@ -144,9 +148,9 @@ def _put_in_order(column: Column) -> None:
     if not all(map(operator.lt, column.t_ms, islice(column.t_ms, 1, None))):
         first_at = dict(zip(reversed(column.t_ms), reversed(column.power_w)))
         clashes = sum(first_at[t_ms] != watts for t_ms, watts in zip(column.t_ms, column.power_w))
-        if clashes > len(first_at) and all(t_ms % 60_000 == 0 for t_ms in first_at):
-            raise ValueError("its times have no seconds, so several readings share each: save them with seconds")
         column.t_ms = array("q", sorted(first_at))
+        if clashes > max(0.4 * len(first_at), 10) and all(b - a > 1000 for a, b in pairwise(column.t_ms)):
+            raise ValueError("different readings share each time: it has no seconds, no AM and PM, or several meters")
         column.power_w = array("d", map(first_at.__getitem__, column.t_ms))
 
 

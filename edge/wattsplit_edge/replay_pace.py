@@ -5,11 +5,17 @@ from array import array
 from itertools import groupby, pairwise
 
 from wattsplit_shared.channel import longest_silence_ms
-from wattsplit_shared.log_habits import LONG_STEP_MS, ROWS_TO_JUDGE, filling_period_ms, is_change_only, longest_hold_ms
+from wattsplit_shared.log_habits import (
+    DAY_MS,
+    LONG_STEP_MS,
+    ROWS_TO_JUDGE,
+    filling_period_ms,
+    is_change_only,
+    longest_hold_ms,
+)
 
 _ROWS_OF_A_PACE = 30
 _MAX_ROWS = 40_000_000
-_DAY_MS = 86_400_000
 
 
 def at_one_pace(t_ms: array, power_w: array, notes: list[str]) -> tuple[array, array, int]:
@@ -18,8 +24,8 @@ def at_one_pace(t_ms: array, power_w: array, notes: list[str]) -> tuple[array, a
     changes_w = [abs(after - before) for before, after in pairwise(power_w[:ROWS_TO_JUDGE])]
     if is_change_only(steps_ms[: len(changes_w)], changes_w):
         period_ms = filling_period_ms(steps_ms)
-        silences_ms = [ms if watts or ms > _DAY_MS else 0 for ms, watts in zip(steps_ms, power_w)]
-        hold_ms = longest_hold_ms([ms for ms in silences_ms if ms > LONG_STEP_MS], len(t_ms), t_ms[-1] - t_ms[0])
+        silences_ms = [ms if watts or ms > DAY_MS else 0 for ms, watts in zip(steps_ms, power_w)]
+        hold_ms = longest_hold_ms([ms for ms in silences_ms if ms > LONG_STEP_MS], sum(silences_ms), len(t_ms))
         held = [row for row, ms in enumerate(silences_ms) if ms <= hold_ms]
         notes.append("It is written only when the value changes, so each value was repeated until the next.")
     else:

@@ -1,11 +1,12 @@
 """Times as people's loggers write them."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from datetime import UTC, datetime, tzinfo
 
 _EARLIEST_S, _LATEST_S = 631_152_000, 4_102_444_800  # 1990 and 2100
-_YEAR_FIRST = re.compile(r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)[T ]+(\d\d?)(:.*?)( ?UTC)?", re.IGNORECASE)
+_DATE = re.compile(r"(\d+)([-/.])(\d\d?)[-/.](\d+),?[T ]+(\d\d?)(:.*?)(?: ?([AP]M))?( ?UTC)?", re.IGNORECASE)
+_YEAR_LAST = re.compile(r"\b(\d\d?)[-/](\d\d?)[-/]\d{4}\b")
 
 
 def unix_ms_per_unit(number: float) -> float:
@@ -16,33 +17,52 @@ def unix_ms_per_unit(number: float) -> float:
     raise ValueError(f"{number:g} is not a Unix time between 1990 and 2100")
 
 
-def parse_date(text: str) -> datetime:
+def find_day_first(lines: Iterable[str]) -> bool | None:
+    """Whether 03/04/2025 is in April, going by the first date that can be read only one way."""
+    for date in filter(None, map(_YEAR_LAST.search, lines)):
+        if max(int(date[1]), int(date[2])) > 12:
+            return int(date[1]) > 12
+    return None
+
+
+def has_year_last(text: str) -> bool:
+    return bool(_YEAR_LAST.match(text))
+
+
+def parse_date(text: str, day_first: bool | None = None) -> datetime:
     try:
         return datetime.fromisoformat(text)
     except ValueError:
-        parts = _YEAR_FIRST.fullmatch(text.strip())
-        if not parts:
+        parts = _DATE.fullmatch(text.strip())
+        if not parts or 4 not in (len(parts[1]), len(parts[4])):
             raise ValueError(f"{text[:40]!r} is not a Unix time or a date such as 2025-06-17 10:00:00") from None
-    year, month, day, hour, rest, utc = parts.groups()
+    year, mark, month, day, hour, rest, half, utc = parts.groups()
+    if len(day) == 4:
+        day_first = mark == "." or (find_day_first([text]) if day_first is None else day_first)
+        if day_first is None:
+            raise ValueError(f"{text[:40]!r} may have its day or its month first: write dates as 2025-06-17")
+        year, month, day = (day, month, year) if day_first else (day, year, month)
+    if half:
+        hour = str(int(hour) % 12 + 12 * (half.upper() == "PM"))
     return datetime.fromisoformat(f"{year}-{month:0>2}-{day:0>2} {hour:0>2}{rest.upper()}{'Z' if utc else ''}")
 
 
-def parse_time_ms(text: str, zone: tzinfo | None = None) -> int:
+def parse_time_ms(text: str, zone: tzinfo | None = None, day_first: bool | None = None) -> int:
     """A date with no offset is in `zone`, or else in this machine's."""
     try:
         number = float(text)
     except ValueError:
-        moment = parse_date(text)
+        moment = parse_date(text, day_first)
         number = (moment if moment.tzinfo else moment.replace(tzinfo=zone)).astimezone(UTC).timestamp()
     return round(number * unix_ms_per_unit(number))
 
 
-def column_parser(example: str, zone: tzinfo) -> Callable[[str], int]:
+def column_parser(example: str, zone: tzinfo, day_first: bool | None) -> Callable[[str], int]:
     """A fast parser for a column of times like `example`."""
     try:
         first = float(example.replace(",", "."))
     except ValueError:
-        return DateParser(zone)
+        return DateParser(zone, day_first)
     ms_per_unit = unix_ms_per_unit(first)
     low, high = 0.7 * first, 1.3 * first
 
@@ -59,13 +79,13 @@ def column_parser(example: str, zone: tzinfo) -> Callable[[str], int]:
 class DateParser:
     """In the hour that repeats in autumn, the order of the rows tells the two passes apart."""
 
-    def __init__(self, zone: tzinfo) -> None:
-        self._zone = zone
+    def __init__(self, zone: tzinfo, day_first: bool | None) -> None:
+        self._zone, self._day_first = zone, day_first
         self._last_s = self._step_s = 0.0
         self.met_naive = self.fell_back = False
 
     def __call__(self, text: str) -> int:
-        moment = parse_date(text)
+        moment = parse_date(text, self._day_first)
         if moment.tzinfo:
             unix_s = moment.timestamp()
         else:

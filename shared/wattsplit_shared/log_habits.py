@@ -6,14 +6,14 @@ from wattsplit_shared.tables import MINUTE_MS
 # Written in place of a failed reading. A log whose highest or lowest value is one of these does not mean watts by it.
 ERROR_CODES = (-(2**31), -999_999, -99_999, -32_768, -9999, 32_767, 65_535, 99_999, 999_999, 2**31 - 1, 2**32 - 1)
 ROWS_TO_JUDGE = 50_000
-LONG_STEP_MS = 15 * MINUTE_MS
+LONG_STEP_MS = 300_000
+DAY_MS = 86_400_000
 
-_DAY_MS = 86_400_000
-_YEAR_MS = 365 * _DAY_MS
+_YEAR_MS = 365 * DAY_MS
 _EVENT_PACE_MS = 10_000
 _ABOVE_NOISE_W = 10
 _ROWS_TO_KNOW_SILENCES = 200
-_ROWS_PER_OUTAGE = 1000
+_TIMES_THE_USUAL_SILENCE = 12
 
 
 def is_change_only(steps_ms: list[int], changes_w: list[float]) -> bool:
@@ -48,20 +48,20 @@ def is_change_only(steps_ms: list[int], changes_w: list[float]) -> bool:
     return smallest >= 20 * (1 + repeats) and smallest >= 0.02 * len(changes_w) and len(late) >= 8
 
 
-def longest_hold_ms(longest_steps_ms: list[int], rows: int, span_ms: int) -> int:
-    """In a change-only log, a longer silence is an outage. Given: its steps over `LONG_STEP_MS`.
+def longest_hold_ms(long_steps_ms: list[int], total_ms: int, rows: int) -> int:
+    """In a change-only log, a longer silence is an outage. Given: its steps over `LONG_STEP_MS`, and the sum of all.
 
-    An outage is rare, unlike a quiet night, and four times as long as any other silence.
+    Quiet nights fill much of a log's time, and outages little. So the yardstick is the length of silence
+    that a fifth of the time is spent in.
     """
-    if len(longest_steps_ms) <= min(rows // _ROWS_PER_OUTAGE, 2 * span_ms // _DAY_MS):
-        return 4 * LONG_STEP_MS  # the meter's noise keeps this log from ever resting
-    steps_ms = sorted(longest_steps_ms, reverse=True) + [LONG_STEP_MS]
-    most_outages = max(span_ms // (2 * _DAY_MS), 1) if rows >= _ROWS_TO_KNOW_SILENCES else 0
-    hold_ms = _DAY_MS
-    for rank in range(min(most_outages, len(longest_steps_ms))):
-        if steps_ms[rank] >= 4 * steps_ms[rank + 1]:
-            hold_ms = min(steps_ms[rank + 1], _DAY_MS)
-    return hold_ms
+    if rows < _ROWS_TO_KNOW_SILENCES:
+        return DAY_MS
+    left_ms = (total_ms - sum(ms for ms in long_steps_ms if ms > DAY_MS)) // 5
+    for step_ms in sorted(long_steps_ms, reverse=True):
+        left_ms -= step_ms if step_ms <= DAY_MS else 0
+        if left_ms <= 0:
+            return min(_TIMES_THE_USUAL_SILENCE * step_ms, DAY_MS)
+    return _TIMES_THE_USUAL_SILENCE * LONG_STEP_MS
 
 
 def filling_period_ms(steps_ms: list[int]) -> int:

@@ -56,6 +56,8 @@ def test_json_series_and_python_agree(home, log, tmp_path, capsys):
     [
         (["--timezone", "Mars/Olympus"], "Mars/Olympus"),
         (["--series", "/no/such/s.parquet"], "no folder"),
+        (["--series", "/"], "is a folder"),
+        (["--series", "out", "--report", "out"], "same file"),
         (["--report", None], "overwrite"),
     ],
 )

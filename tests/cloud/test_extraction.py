@@ -24,9 +24,8 @@ def assert_same_events_as_dense_eigh(readings, **parameters):
 @pytest.mark.parametrize("period_ms", [200, 3000, 60_000])
 def test_compiled_extraction_gives_what_the_agent_sends_however_it_is_cut(period_ms, chunk, monkeypatch):
     monkeypatch.setattr(extraction, "_CHUNK_READINGS", chunk)
-    readings, done = awkward(period_ms + chunk, period_ms=period_ms), []
-    assert flat(extract([readings], on_progress=done.append).tracks["grid"]) == joined(streamed(readings))
-    assert sum(done) == len(readings.t_ms)
+    readings = awkward(period_ms + chunk, period_ms=period_ms)
+    assert flat(extract([readings]).tracks["grid"]) == joined(streamed(readings))
 
 
 def test_64_bits_are_enough_at_the_limits_of_power():

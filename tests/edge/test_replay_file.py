@@ -33,6 +33,8 @@ def lines(form, rows=ROWS):
         "\ufeffTimestamp;Power\r\n" + lines(lambda t, w, _: f"{t};{w}\r\n\r\n;\r\n".replace(".", ",")),
         "My meter, June\n\ntimestamp\tpower\n" + lines(lambda _, w, d: f"{d.isoformat()}\t{w}\n", ROWS[::-1]),
         '"time","Power (kW)"\n' + lines(lambda _, w, d: f'"{d:%Y/%m/%d %H:%M:%S}","{w / 1000}"\n'),
+        "date;time;power\n" + lines(lambda _, w, d: f"{d:%d.%m.%Y;%H:%M:%S};{w}\n"),
+        "time,power\n" + lines(lambda _, w, d: f"{d:%-m/%-d/%Y %-I:%M:%S %p},{w}\n"),
         "date,time,power\n-,-,kW\n" + lines(lambda _, w, d: f"{d:%Y-%m-%d,%H:%M:%S},{w / 1000}\n"),
         "timestamp;power\n" + lines(lambda t, w, _: f"{t};{w:,}\n".translate(str.maketrans(",.", ".,"))),
         "timestamp,power\n" + lines(lambda t, w, _: f'{t},"{w:,}"\n'),
@@ -51,7 +53,7 @@ def test_every_spelling_gives_the_same_readings(tmp_path, text):
     ("text", "cause"),
     [
         ("", "empty"),
-        ("timestamp,power\n", "not `timestamp,power`"),
+        ("timestamp,power\n", "no rows"),
         (random.Random(1).randbytes(5000), "not"),
         ("timestamp,power\n03/04/2025 10:00:00,120\n", "03/04/2025"),
         ("timestamp,power\n1750154400,120\n", "fewer than two"),
@@ -62,6 +64,7 @@ def test_every_spelling_gives_the_same_readings(tmp_path, text):
         ("timestamp,power\n1750154400,0.12\n1750154403,2.1\n", "--unit kW"),
         ("timestamp,energy_kwh\n1750154400,120\n1750154403,121\n", "is power"),
         (lines(lambda t, _, d: f"{d:%Y-%m-%d %H:%M},{t % 100}\n"), "no seconds"),
+        (lines(lambda t, w, _: f"{t},{w}\n{t},55\n"), "several meters"),
         (lines(lambda t, *_: f"{t},{t % 9999}\n"), "counter"),
     ],
 )
@@ -73,6 +76,13 @@ def test_what_cannot_be_read_names_its_cause(tmp_path, text, cause):
 def test_the_hour_that_repeats_follows_the_order_of_the_rows():
     (column,) = replay_file.read(SAMPLES / "near_miss/dst_repeated_hour.csv", ZoneInfo("Europe/Berlin"))
     assert column.t_ms[-1] - column.t_ms[0] == 1_200_000
+
+
+@pytest.mark.parametrize("spelling", ["%d/%m/%Y %H:%M", "%m/%d/%Y %I:%M %p"])
+def test_a_later_day_settles_the_order_of_dates(tmp_path, spelling):
+    rows = [(1_749_600_000 + 600 * index, 100 + index % 7) for index in range(500)]  # from 11 June
+    (column,) = read(tmp_path, lines(lambda _, w, d: f"{d:{spelling}},{w}\n", rows))
+    assert list(column.t_ms) == [1000 * t_s for t_s, _ in rows]
 
 
 def test_phases_without_a_total_are_added_up(tmp_path):

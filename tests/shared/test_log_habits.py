@@ -10,7 +10,7 @@ from wattsplit_edge.errors import AgentError
 from wattsplit_shared.channel import longest_silence_ms
 
 T, LOAD, SUN = home(days=4)
-OUTAGE = (T[0] + 40_100 < T) & (T[0] + 55_000 > T)  # it begins while the kettle is on
+OUTAGE = (T[0] + 40_100 < T) & (T[0] + 70_000 > T)  # it begins while the kettle is on
 
 
 def with_analyze(path):

@@ -20,10 +20,7 @@ def read_devices(path: Path) -> tuple[Device, ...]:
     table = table.filter(table["name"].str.to_lowercase().ne_missing("total"))  # a spreadsheet's sum row
     if table.is_empty():
         raise InputError(f"{path.name} declares no devices")
-    try:
-        low_w, high_w = parse_numbers(table["min_w"]), parse_numbers(table["max_w"])
-    except InputError as error:
-        raise InputError(f"{path.name}: {error}") from None
+    low_w, high_w = parse_numbers(table["min_w"]), parse_numbers(table["max_w"])
     devices = tuple(map(Device, table["name"].fill_null(""), low_w.tolist(), high_w.tolist()))
     for row, device in enumerate(devices, 1):
         if not device.name or math.isnan(device.min_w + device.max_w):

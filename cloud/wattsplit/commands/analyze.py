@@ -32,11 +32,7 @@ def _run(options: argparse.Namespace) -> None:
 
     from wattsplit.summary_table import format_summary
 
-    for output in filter(None, (options.series, options.report)):
-        if not output.parent.is_dir():
-            raise InputError(f"cannot write {output}: there is no folder {output.parent}")
-        if any(output.exists() and Path(name).exists() and output.samefile(name) for name in options.files):
-            raise InputError(f"writing {output} would overwrite the log itself")
+    _check_outputs([output for output in (options.series, options.report) if output], options.files)
     analysis, understood = _analyse(options)
     if options.series:
         analysis.series().write_parquet(options.series)
@@ -52,6 +48,18 @@ def _run(options: argparse.Namespace) -> None:
     print(*understood, sep="\n", file=sys.stderr if options.json else sys.stdout)
     summary = analysis.summary()
     print(msgspec.json.format(msgspec.json.encode(summary)).decode() if options.json else format_summary(summary))
+
+
+def _check_outputs(outputs: list[Path], logs: list[str]) -> None:
+    if len({output.resolve() for output in outputs}) < len(outputs):
+        raise InputError("--series and --report name the same file")
+    for output in outputs:
+        if output.is_dir():
+            raise InputError(f"cannot write {output}: it is a folder")
+        if not output.parent.is_dir():
+            raise InputError(f"cannot write {output}: there is no folder {output.parent}")
+        if any(output.exists() and Path(name).exists() and output.samefile(name) for name in logs):
+            raise InputError(f"writing {output} would overwrite the log itself")
 
 
 def _analyse(options: argparse.Namespace) -> tuple["Analysis", list[str]]:

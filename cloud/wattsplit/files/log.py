@@ -14,7 +14,16 @@ from wattsplit.files.formats import label_channels, reading, tables_in
 from wattsplit.files.home import Flows, channels
 from wattsplit.files.options import DEFAULTS, ReadOptions
 from wattsplit.files.pace import with_holding
-from wattsplit.files.selection import MAIN_FLOWS, Pick, listed, name_by_file, select, time_choice
+from wattsplit.files.selection import (
+    MAIN_FLOWS,
+    Pick,
+    continuations,
+    listed,
+    name_by_file,
+    number_phases_from_one,
+    select,
+    time_choice,
+)
 from wattsplit.files.sheet import Column, Sheet
 from wattsplit.files.sources import Source, open_sources
 from wattsplit.files.table import NotALogError, Table
@@ -35,6 +44,7 @@ def read_log(paths: Sequence[Path | str], options: ReadOptions = DEFAULTS) -> Me
         sheets = _sheets(sources, options, notes)
         columns = [column for sheet in sheets for column in sheet.columns]
         name_by_file(columns)
+        number_phases_from_one(columns)
         picks, columns = _load(columns, options, unit)
     flows = _flows(picks, unit, notes)
     used = {column.name for pick in picks for column in pick.columns}
@@ -156,10 +166,24 @@ def _load(columns: list[Column], options: ReadOptions, unit: Unit | None) -> tup
             _check_values_read(sheets)
         empty = [column for column in chosen if np.isnan(column.sheet.trace(column).values).all()]
         if not empty:
+            for pick in [] if options.columns else picks:
+                _continue(pick, [column for column in columns if all(column not in one.columns for one in picks)])
+            _check_values_read(sheets)
             return picks, columns
         columns = [column for column in columns if column not in empty]
         if all(column.meaning.kind == Kind.OTHER for column in columns) or (options.columns and empty == chosen):
             raise InputError(f"{empty[0].sheet.table.file} has no numbers in {listed(empty)}")
+
+
+def _continue(pick: Pick, unused: list[Column]) -> None:
+    """Add what could be the same meter, if it only has times at which the series so far has none."""
+    for column in continuations(pick, unused):
+        column.sheet.load([column])
+        own = column.sheet.trace(column)
+        first_ms, last_ms = own.t_ms.min(), own.t_ms.max()
+        others_ms = [one.sheet.trace(one).t_ms for one in pick.columns]
+        if not np.isnan(own.values).all() and all(first_ms >= t.max() or last_ms <= t.min() for t in others_ms):
+            pick.columns.append(column)
 
 
 def _check_values_read(sheets: Iterable[Sheet]) -> None:

@@ -30,7 +30,7 @@ def with_holding(trace: Trace, name: str, notes: list[str]) -> Trace:
         # Export and solar rest at 0 W for whole nights.
         silences_ms = np.where((trace.values[:-1] != 0) | (steps_ms > DAY_MS), steps_ms, 0)
         long_ms = silences_ms[silences_ms > LONG_STEP_MS].tolist()
-        outages = np.flatnonzero(silences_ms > longest_hold_ms(long_ms, len(t_ms), int(t_ms[-1] - t_ms[0]))) + 1
+        outages = np.flatnonzero(silences_ms > longest_hold_ms(long_ms, int(silences_ms.sum()), len(t_ms))) + 1
         t_ms = np.insert(t_ms, outages, t_ms[outages - 1] + min(_filling_period_ms(steps_ms), LONG_STEP_MS))
         trace = replace(trace, t_ms=t_ms, values=np.insert(trace.values, outages, np.nan), on_change=True)
         notes += [f"{name!r}: silences so long that they are taken as gaps: {len(outages):,}."] if len(outages) else []

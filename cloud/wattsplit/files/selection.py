@@ -14,6 +14,7 @@ _SIDE_FLOWS = (Flow.EXPORT, Flow.SOLAR, Flow.PRODUCTION, Flow.BATTERY, Flow.CHAR
 _KIND_ORDER = (Kind.POWER, Kind.UNKNOWN, Kind.APPARENT, Kind.ENERGY)
 _ROLES = {flow.value: flow for flow in Flow if flow not in (Flow.PLAIN, Flow.PRODUCTION)}
 _PHASES = {"l1": 1, "l2": 2, "l3": 3}
+_PHASE_NUMBER = re.compile(r"\b(?:l|ph|phase|fase|line|leg|mains?) ([0-3])\b")
 _AVERAGE = re.compile(r"\b(average|avg)\b")
 
 
@@ -210,6 +211,31 @@ def name_by_file(columns: list[Column]) -> None:
         column.meaning = replace(own, flow=flow, kind=kind, phase=own.phase or told.phase)
         if column.meaning != own:
             column.name += f" in {column.sheet.table.file}"
+
+
+def number_phases_from_one(columns: list[Column]) -> None:
+    """Some loggers count them 0, 1 and 2. Beside a phase 3, 0 is rather the total."""
+    numbers = {column: match for column in columns if (match := _PHASE_NUMBER.search(words_of(column.name)))}
+    if {match[1] for match in numbers.values()} in ({"0", "1"}, {"0", "1", "2"}):
+        for column, match in numbers.items():
+            renamed = meaning_of(f"{match.string[: match.start(1)]}{int(match[1]) + 1}{match.string[match.end() :]}")
+            column.meaning = replace(column.meaning, phase=renamed.phase, rest=renamed.rest)
+
+
+def continuations(pick: Pick, unused: list[Column]) -> list[Column]:
+    """Columns that may be the same meter under another name, in another file or as a renamed entity."""
+    lead = pick.meaning
+    powers = {Kind.POWER, Kind.UNKNOWN}
+    return [
+        column
+        for column in unused
+        if (own := column.meaning).flow in MAIN_FLOWS
+        and lead.flow in MAIN_FLOWS
+        and (own.kind == lead.kind or {own.kind, lead.kind} == powers)
+        and (own.phase, own.part) == (lead.phase, lead.part)
+        and all(word.isdigit() for word in set(own.rest) ^ set(lead.rest))
+        and (column.labels or all(column.sheet is not one.sheet for one in pick.columns))
+    ]
 
 
 def listed(columns: list[Column]) -> str:

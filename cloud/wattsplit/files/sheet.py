@@ -30,6 +30,7 @@ _NAMES_A_SERIES = re.compile(
     r"|field|measurement|name|variable|parameter|quantity|topic|item|direction|flow|richtung|richting|phase|fase"
     r"|units?|uom|einheit|unit of measure(ment)?"
 )
+_NUMBERS_A_SERIES = re.compile(r"tariff?|tarief|id|(node|source|address|slave|ct|clamp|port|input)( id)?")
 _ZONE = re.compile(r"\b(?:Africa|America|Asia|Atlantic|Australia|Europe|Pacific|US)(?:/[\w-]+)+", re.IGNORECASE)
 _TITLE_UNIT = re.compile(r"\b(?:units?|einheit|values in)\W+(\w+)", re.IGNORECASE)
 _FOREIGN_UNIT = r"^[-+]?[\d.,]+ ?(V|A|mA|Hz|%|°.|m³|m3|€|EUR)$|^[$£€]"
@@ -106,14 +107,18 @@ class Sheet:
         if _NAMES_A_SERIES.fullmatch(words):
             return not is_numeric or (sample[key].n_unique() <= 4 and words not in ("quantity", "measurement", "meter"))
         splits_times = sample.select(*self._time.keys, key).n_unique() > 1.3 * sample.select(self._time.keys).n_unique()
+        # Meters that report one after the other have times of their own, but their names take turns.
+        cells = sample[key].drop_nulls()
+        takes_turns = 10 * cells.n_unique() <= len(cells) and 3 * (cells != cells.shift()).sum() > len(cells)
         if is_numeric:
-            return splits_times and words in ("tariff", "tarif", "tarief", "id")
+            return (splits_times or takes_turns) and bool(_NUMBERS_A_SERIES.fullmatch(words))
         meaning = meaning_of(sample[key].drop_nulls()[0])
         return (
             "_value" in self.table.names  # InfluxDB's tags
             or meaning.flow in (Flow.IMPORT, Flow.EXPORT, Flow.GRID, Flow.SOLAR, Flow.CONSUMPTION)
             or (meaning.kind in (Kind.POWER, Kind.ENERGY) and not meaning.rest)
             or splits_times
+            or takes_turns
         )
 
     def _column(self, key: str, labels: tuple[str, ...] = ()) -> Column:

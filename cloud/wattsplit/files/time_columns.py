@@ -1,4 +1,4 @@
-"""Which of a table's columns say when: one, or a date beside a time of day."""
+"""Which of a table's columns say when: one, a date beside a time of day, or one for each part of a date."""
 
 import re
 from dataclasses import dataclass
@@ -13,6 +13,7 @@ from wattsplit.files.vocabulary import words_of
 
 _TIME_WORDS = re.compile(r"time|date|zeit|datum|tijd|fecha|horodat|\b(t|ts|unix|epoch|utc|tid|start|stamp)\b")
 _END_WORDS = re.compile(r"\b(end|ending|ende|stop|to|until|bis|tot|fin|eind)\b")
+_DATE_PARTS = ("year", "month", "day", "hour", "minute", "second")
 _HOUR_WORDS = re.compile(r"hour|hora|ora|uur|stunde|heure|hour ending")
 
 
@@ -26,6 +27,12 @@ class TimeColumns:
 
 def find_time_columns(table: Table, chosen: str | None) -> TimeColumns:
     words = {key: words_of(table.name_of(key)) for key in table.sample.columns}
+    parts = [key for part in _DATE_PARTS for key in words if words[key] == part]
+    if not chosen and len(parts) >= 4 and tuple(words[key] for key in parts) == _DATE_PARTS[: len(parts)]:
+        digits = [pl.col(key).cast(pl.String).str.strip_chars().str.zfill(2) for key in parts]
+        spelt = pl.format("{}-{}-{} {}:{}:{}", *digits, *[pl.lit("00")] * (len(_DATE_PARTS) - len(parts)))
+        if not any(_TIME_WORDS.search(name) for name in words.values()):
+            return TimeColumns(spelt, parts, set(parts), marks_end=False)
     ranks, clocks, dates = {}, [], set()
     for key in words:
         cells = table.sample[key].drop_nulls()

@@ -50,7 +50,7 @@ _NEVER = _any_of("""
     mprn mpan ean cups serial_(?:number|no) *hlernummer elapsed (?:solar|pv)_to_(?:home|house|load)
 """)
 _OTHER = _any_of("""
-    v volt* vrms *spannung spanning tension tensione voltaje spenning amp amps ampere* irms i current currents
+    u v volt* vrms *spannung spanning tension tensione voltaje spenning amp amps ampere* irms i current currents
     intensit* courant corriente corrente stromstarke f hz freq* temp* humid* pressure water wasser eau agua
     id index idx row rows no nr unnamed count seq* issues status quality flag* table result duration interval seconds
     lat* lon* tariff? tarief rate pt qt st signal

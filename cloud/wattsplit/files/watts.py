@@ -20,6 +20,7 @@ _HOME_MEAN_W = (25, 20_000)  # less than a factor of 1,000 apart, so only one un
 _MEAN_IF_KW = {Kind.UNKNOWN: (0.03, 3.0)}  # an unnamed 2 to 30 may as well be Wh a minute
 _NAMED_MEAN_IF_KW = (0.02, 8.0)
 _LEAST_PEAK_W = 60
+_LOW_MEAN_W, _HIGH_MEAN_W = 80, 5000  # about as rare as each other
 _ROWS_OF_POWER_TO_JUDGE = 1_000_000
 
 
@@ -46,14 +47,12 @@ def gather(pick: Pick, told: Unit | None) -> Trace:
             trace, unit=trace.unit or pick.told_unit or told or column.meaning.unit
         )
     units = {trace.unit for trace in traces.values()}
-    if len(units) > 1 and None in units:
-        raise InputError(f"only some of the files state the unit of {pick.name!r}: give it with --unit")
     if len(units) > 1:
         for file, trace in traces.items():
-            assert trace.unit
-            traces[file] = replace(
-                trace, values=trace.values * trace.unit.scale, unit=PLAIN_AND_KILO[trace.unit.kind][0]
-            )
+            unit = trace.unit or judge([pick], [trace], told=False, main=None).unit
+            traces[file] = replace(trace, values=trace.values * unit.scale, unit=PLAIN_AND_KILO[unit.kind][0])
+        if len({trace.unit for trace in traces.values()}) > 1:
+            raise InputError(f"{pick.name!r} is power in some of the files and energy in others: read them apart")
     return join(traces, repr(pick.name))
 
 
@@ -105,6 +104,11 @@ def judge(picks: list[Pick], traces: list[Trace], told: bool, main: Reading | No
         low, high = _MEAN_IF_KW.get(kind, _NAMED_MEAN_IF_KW)
         fractional = any((one % 1).any() for one in samples)
         is_watts = mean <= counters.MAX_HOME_W and (mean >= 25 or (peak >= _LEAST_PEAK_W and kind != Kind.UNKNOWN))
+        if kind == Kind.UNKNOWN and is_watts:
+            may_be_wh = mean < _LOW_MEAN_W and mean * HOUR_MS / step_ms <= _HIGH_MEAN_W
+            # No home stays so level for hours, but a voltage or a price does.
+            is_level = meaning.flow == Flow.PLAIN and peak < 1.5 * np.percentile(samples[0], 0.1)
+            is_watts = not may_be_wh and not (is_level and traces[0].t_ms[-1] - traces[0].t_ms[0] > 6 * HOUR_MS)
         fits = [plain] if is_watts else [kilo] if fractional and low <= mean <= high else []
     if not fits:
         raise InputError(

@@ -28,6 +28,10 @@ CASES = {
     "negative load": ({"P_Load": -LOAD, "P_PV": SUN}, {"grid": NET, "solar": SUN}),
     "running average": ({"power": LOAD, "averagePower": LOAD / 2}, {"grid": LOAD}),
     "meter's numbers": ({"MPRN": T * 0 + 100123, "Serial Number": T * 0 + 317748, "Value": LOAD}, {"grid": LOAD}),
+    "phases from nought": (
+        {"phase 0 W": LOAD, "phase 1 W": 2 * LOAD, "phase 2 W": 3 * LOAD},
+        {"grid": 6 * LOAD, "grid.l1": LOAD, "grid.l2": 2 * LOAD, "grid.l3": 3 * LOAD},
+    ),
     "obis": ({"1.8.0": kwh(IN), "2.8.0": kwh(OUT)}, {"grid": NET}),
     "blank in turns": (
         {"import_w": np.where(IN > 0, IN, np.nan), "export_w": np.where(IN > 0, np.nan, OUT)},
@@ -177,6 +181,27 @@ def test_a_unit_that_changes_from_row_to_row(tmp_path):
     large = LOAD > 1000
     table = {"time": T, "value": np.where(large, LOAD / 1000, LOAD), "unit": np.where(large, "kW", "W")}
     assert_channels(read(write(tmp_path / "a.csv", table)), {"grid": LOAD})
+
+
+@pytest.mark.parametrize("labels", [("house", "fridge"), ("power", "voltage"), (5, 7)])
+def test_series_that_take_turns_at_their_own_times_are_not_mixed(tmp_path, labels):
+    rows = {"time": np.c_[T, T + 1].ravel(), "source": labels * len(T), "value": np.c_[LOAD, T * 0 + 230].ravel()}
+    path = write(tmp_path / "a.csv", rows)
+    assert_channels(read(path, columns=("source 5",) if labels[0] == 5 else ()), {"grid": LOAD})
+
+
+def test_a_meter_that_goes_on_under_another_name(tmp_path):
+    names = np.where(T[9000] > T, "sensor.power", "sensor.power_2")
+    assert_channels(read(write(tmp_path / "a.csv", {"entity_id": names, "state": LOAD, "time": T})), {"grid": LOAD})
+    old = write(tmp_path / "old.csv", {"time": T[:9000], "power": LOAD[:9000]})
+    new = write(tmp_path / "new.csv", {"time": T[9000:], "Consumption (kW)": LOAD[9000:] / 1000})
+    assert_channels(read(old, new), {"grid": LOAD})
+
+
+@pytest.mark.parametrize("column", [{"Close": 180 + SUN / 99}, {"consumption": LOAD / 5}])
+def test_an_unmarked_column_unlike_a_homes_watts_is_not_guessed(tmp_path, column):
+    with pytest.raises(InputError, match="--unit"):
+        read(write(tmp_path / "a.csv", pd.DataFrame({"time": T} | column)[::6]))
 
 
 def test_one_file_a_phase(tmp_path):

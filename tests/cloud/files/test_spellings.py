@@ -47,6 +47,12 @@ def test_an_untidy_file_is_the_same_as_a_clean_one(tmp_path, monkeypatch, separa
     assert_same(read(tmp_path / "a.csv"))
 
 
+def test_a_column_for_each_part_of_the_date(tmp_path):
+    parts = {"Year": "%Y", "Month": "%-m", "Day": "%-d", "Hour": "%-H", "Minute": "%-M"}
+    table = {name: stamps(T, spelling=spelling) for name, spelling in parts.items()}
+    assert_same(read(write(tmp_path / "a.csv", table | {"Power": LOAD})))
+
+
 def test_thousands_that_first_appear_late(tmp_path, monkeypatch):
     monkeypatch.setattr(text, "_BLOCK_BYTES", 2000)
     cells = [f"{watts:,.0f}".replace(",", ".") for watts in LOAD]
