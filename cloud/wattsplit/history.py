@@ -51,7 +51,7 @@ class History(ABC):
         t_ms = energy.quarters["t_ms"]
         if len(cut_rows := np.flatnonzero((t_ms < span.start_ms) | (t_ms + QUARTER_MS > span.end_ms))):
             energy = Energy(energy.quarters.copy(), energy.appliance_ids, energy.appliance_kwh.copy())
-        for row in cut_rows:
+        for row in cut_rows.tolist():
             self._cut_quarter(energy, row, span)
         return energy
 

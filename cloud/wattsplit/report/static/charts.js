@@ -65,7 +65,7 @@ function mount(element, options, data, describe) {
   const size = () => ({ width: element.clientWidth, height: element.clientHeight });
   const cursor = { y: false, points: { show: false }, drag: { x: false, y: false }, ...options.cursor };
   const hooks = { ...options.hooks, setCursor: [showTooltip] };
-  const plot = new uPlot({ ...size(), legend: { show: false }, padding: [8, 18, 0, 0], ...options, cursor, hooks }, data, element);
+  const plot = new uPlot({ ...size(), legend: { show: false }, padding: [8, 26, 0, 0], ...options, cursor, hooks }, data, element);
   element.append(tooltip);
   const resize = () => element.clientWidth && plot.setSize(size());
   new ResizeObserver(resize).observe(element);
