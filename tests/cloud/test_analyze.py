@@ -77,3 +77,8 @@ def test_help_loads_no_heavy_library():
     script = "import sys, wattsplit.cli\ntry: wattsplit.cli.main(['-h'])\nfinally: print(*sys.modules, file=sys.stderr)"
     loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stderr.split()
     assert not {"numpy", "polars", "sqlalchemy", "fastapi", "pydantic"} & set(loaded)
+
+
+def test_a_zone_may_be_typed_in_any_case(log, capsys):
+    assert main(["analyze", log, "--timezone", "asia/tokyo", "--json"]) == 0
+    assert json.loads(capsys.readouterr().out)["start"].endswith("+09:00")

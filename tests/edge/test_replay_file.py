@@ -102,3 +102,7 @@ def test_batches_hold_what_analyze_extracts(tmp_path, monkeypatch, limit_bytes):
     for table in (tables.SAMPLES, tables.MINUTES, tables.EIGEN_DELTAS):
         rows = table_rows([pair for batch in batches for pair in batch.channels], table)
         assert [tuple(row.values()) for row in rows] == track[table].tolist()
+
+
+def test_a_zone_may_be_typed_in_any_case():
+    assert replay._zone("europe/berlin") == ZoneInfo("Europe/Berlin")

@@ -74,7 +74,9 @@ def _analyse(options: argparse.Namespace) -> tuple["Analysis", list[str]]:
 
     settings = method_settings(options, check_timezone(options.timezone or "UTC"))
     log = read_log(options.files, read_options(options))
-    settings, understood = replace(settings, timezone=options.timezone or log.timezone or "UTC"), log.understood
+    understood = log.understood
+    if log.timezone and not options.timezone:
+        settings = replace(settings, timezone=log.timezone)
     recording = extract_for(log.series, settings)
     del log  # the readings of a long file take far more memory than all that follows
     layout = "Analysing {bar} {percentage:3.0f} %"

@@ -7,7 +7,7 @@ from argparse import Namespace
 from bisect import bisect_left
 from collections.abc import Iterator
 from datetime import UTC, datetime, tzinfo
-from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError, available_timezones
 
 from wattsplit_edge import config, replay_file
 from wattsplit_edge.errors import AgentError
@@ -112,4 +112,7 @@ def _zone(name: str | None) -> tzinfo:
     try:
         return ZoneInfo(name) if name else UTC
     except (ZoneInfoNotFoundError, ValueError, OSError):
+        for zone in available_timezones():
+            if zone.casefold() == str(name).casefold():
+                return ZoneInfo(zone)
         raise AgentError(f"unknown time zone {name!r}: use a name such as Europe/Amsterdam") from None
