@@ -20,6 +20,7 @@ _HOME_MEAN_W = (25, 20_000)  # less than a factor of 1,000 apart, so only one un
 _MEAN_IF_KW = {Kind.UNKNOWN: (0.03, 3.0)}  # an unnamed 2 to 30 may as well be Wh a minute
 _NAMED_MEAN_IF_KW = (0.02, 8.0)
 _LEAST_PEAK_W = 60
+_STRETCHES = 20
 _LOW_MEAN_W, _HIGH_MEAN_W = 80, 5000  # about as rare as each other
 _ROWS_OF_POWER_TO_JUDGE = 1_000_000
 
@@ -69,6 +70,8 @@ def judge(picks: list[Pick], traces: list[Trace], told: bool, main: Reading | No
         climbs = False
     step_ms = usual_step_ms(traces[0].t_ms)
     samples = [_sizes(trace) for trace in traces]
+    if main is None and not told and not climbs and kind != Kind.ENERGY:
+        _refuse_a_change_of_unit(name, traces[0])
     mean, peak = sum(float(one.mean()) for one in samples), max(float(np.percentile(one, 99.9)) for one in samples)
     if kind == Kind.ENERGY:
         as_rows_w = sum(float(np.median(one)) for one in samples) * (unit.scale if unit else 1) * HOUR_MS / step_ms
@@ -115,6 +118,20 @@ def judge(picks: list[Pick], traces: list[Trace], told: bool, main: Reading | No
             f"the unit of {name!r} is not stated, and its values leave it open: give --unit W, kW, Wh or kWh"
         )
     return Reading(fits[0], bool(climbs), guessed=True)
+
+
+def _refuse_a_change_of_unit(name: str, trace: Trace) -> None:
+    """No home draws about 1 W for a stretch of its log and never 0, but a sensor may be switched from kW to W."""
+    some = spread_sample(trace.values)
+    some = some[~np.isnan(some)]
+    if len(some) < 50 * _STRETCHES:
+        return
+    lowest, usual = np.transpose([np.percentile(part, [0, 50]) for part in np.array_split(some, _STRETCHES)])
+    if ((lowest > 0) & (usual < 1.5)).any() and (usual > _LEAST_PEAK_W).any():
+        raise InputError(
+            f"{name!r} seems to be in kW for part of the log and in W for the rest: split the file there, "
+            "or give --unit W if it really is all in W"
+        )
 
 
 def _sizes(trace: Trace) -> Values:

@@ -4,6 +4,7 @@ import pytest
 
 from tests.cloud.files.logs import START_S, home, net_wh, only, read, wh, write
 from wattsplit.errors import InputError
+from wattsplit.files import read_log
 
 T, LOAD, SUN = home()
 NET = LOAD - SUN
@@ -242,3 +243,12 @@ def test_a_utility_download_with_account_details(tmp_path):
     top = ["Name,Jo", "Account Number,1234567890", "", "TYPE,DATE,START TIME,END TIME,USAGE,UNITS,COST,NOTES"]
     (tmp_path / "a.csv").write_text("\n".join(top + rows))
     assert net_wh(read(tmp_path / "a.csv")) == pytest.approx(13_200)
+
+
+def test_a_column_that_changes_from_kilowatts_to_watts_is_refused(tmp_path):
+    watts = np.random.default_rng(0).uniform(100, 900, 6000)
+    watts[:1000] /= 1000
+    rows = (f"{1_750_000_000 + 10 * row},{value:.3f}" for row, value in enumerate(watts))
+    (tmp_path / "log.csv").write_text("\n".join(["timestamp,power", *rows]))
+    with pytest.raises(InputError, match="in kW for part of the log"):
+        read_log([tmp_path / "log.csv"])
