@@ -8,7 +8,7 @@ import numpy as np
 
 from wattsplit.engine.model import CONFIDENT, Guess
 from wattsplit.history import History
-from wattsplit.span import Span
+from wattsplit.span import MINUTE_MS, Span
 
 _DIGITS = 6
 
@@ -46,6 +46,8 @@ class Summary:
 def summarise(history: History, span: Span | None = None) -> Summary:
     """The whole history, or a span of it."""
     known = span or history.extent
+    # The extent is rounded out to whole minutes, and the ends that this adds are no gap.
+    slack_ms = 0 if span else 2 * MINUTE_MS
     span = known or Span(0, 0)
     energy = history.energy(span)
     kwh = dict(zip(energy.appliance_ids.tolist(), energy.appliance_kwh.sum(axis=0).tolist(), strict=True))
@@ -71,6 +73,7 @@ def summarise(history: History, span: Span | None = None) -> Summary:
     def moment(t_ms: int) -> datetime | None:
         return datetime.fromtimestamp(t_ms / 1000, ZoneInfo(history.settings.timezone)) if known else None
 
+    covered_ms = total("covered_s") * 1000
     return Summary(
         start=moment(span.start_ms),
         end=moment(span.end_ms),
@@ -81,7 +84,9 @@ def summarise(history: History, span: Span | None = None) -> Summary:
         solar_kwh=total("solar_kwh"),
         always_on_kwh=total("always_on_kwh"),
         other_kwh=round(float(energy.other_kwh.sum()), _DIGITS),
-        coverage=round(min(total("covered_s") * 1000 / max(span.length_ms, 1), 1.0), _DIGITS),
+        coverage=round(
+            1.0 if 0 < covered_ms >= span.length_ms - slack_ms else covered_ms / max(span.length_ms, 1), _DIGITS
+        ),
         pending=history.pending,
         appliances=tuple(sorted(appliances, key=lambda appliance: (-appliance.kwh, appliance.id))),
         notes=history.model.notes,

@@ -1,6 +1,6 @@
 """What has been learned about a home. It is small, and msgspec turns it into JSON and back."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 UNKNOWN = "unknown"
@@ -83,6 +83,12 @@ class HomeModel:
     taught: tuple[int, ...] = ()  # ids of the corrections that the stored results reflect
     lessons: tuple[Lesson, ...] = ()
     memory: dict[str, Any] = field(default_factory=dict)  # the method's own, as plain JSON values
+    set_aside: tuple["HomeModel", ...] = ()  # what other methods had learned, for when the household goes back to one
+
+    def for_method(self, method: str) -> "HomeModel":
+        models = {one.method: one for one in (*self.set_aside, replace(self, set_aside=())) if one.method}
+        model = models.pop(method, HomeModel(method))
+        return replace(model, next_id=self.next_id, submeter_ids=self.submeter_ids, set_aside=tuple(models.values()))
 
 
 def format_power(watts: float) -> str:

@@ -51,7 +51,7 @@ def update(
     if not len(all_days):
         return
     if model.method != settings.method:
-        model, changed = HomeModel(settings.method, next_id=model.next_id), _span_of(all_days)
+        model, changed = model.for_method(settings.method), _span_of(all_days)
 
     def mains_around(span: Span) -> Mains:
         return Mains(read(span.widened(max(method.CONTEXT_MS, ALWAYS_ON_LOOKBACK_MS))))

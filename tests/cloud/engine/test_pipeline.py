@@ -1,8 +1,11 @@
+from dataclasses import replace
+
 import msgspec
 import numpy as np
 import pytest
 
 from tests.cloud.engine.homes import FAMILY, analyse, grid, of_type
+from wattsplit.analysis import Analysis
 from wattsplit.engine.model import HomeModel
 from wattsplit.engine.pipeline import update
 from wattsplit.engine.settings import Settings
@@ -71,3 +74,18 @@ def test_a_new_hour_reads_a_bounded_stretch_however_long_the_history():
 def test_bad_settings_are_named(settings, cause):
     with pytest.raises(InputError, match=cause):
         list(update(None, [1], None, HomeModel(), settings))
+
+
+def test_going_back_to_a_method_brings_back_its_appliances():
+    recording = extract(simulate_home(11, days=4, period_s=10, types=FAMILY).readings())
+    first = Analysis(recording, SETTINGS)
+    other = Analysis(recording, Settings("sts-ugsp"), model=first.model)
+    stored = msgspec.json.decode(msgspec.json.encode(other.model), type=HomeModel)
+    back = Analysis(recording, SETTINGS, model=stored)
+    assert not first.roster.appliances.keys() & other.roster.appliances.keys()
+    assert {one.id: one.name for one in back.model.appliances} == {one.id: one.name for one in first.model.appliances}
+
+
+def test_a_short_log_without_gaps_is_fully_covered():
+    readings = grid(np.full(200, 100.0))
+    assert analyse([replace(readings, t_ms=readings.t_ms + 25_000)]).summary().coverage == 1.0
