@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from wattsplit.engine.noise import without_noise
 from wattsplit.engine.steps import Floats, Steps, Times, all_times, rebuild, typical_period_ms
 from wattsplit.recording import Recording, Rows, Track
 from wattsplit.span import MINUTE_MS
@@ -27,8 +28,8 @@ class Transitions:
 
 class Mains:
     def __init__(self, recording: Recording) -> None:
-        self.recording = recording
-        self.grid = recording.tracks.get(GRID, Track(Channel(), {}))
+        self.recording = Recording({label: without_noise(track) for label, track in recording.tracks.items()})
+        self.grid = self.recording.tracks.get(GRID, Track(Channel(), {}))
         self.minutes: Rows = self.grid[MINUTES]
         self.period_ms = typical_period_ms(self.grid)
 

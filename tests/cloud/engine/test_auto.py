@@ -114,3 +114,11 @@ def test_a_charger_that_starts_and_stops_softly_is_found(ramp_s):
     charger_w = np.interp(into_night_s, [0, ramp_s, 14_400, 14_400 + ramp_s], [0, 7200, 7200, 0])
     (found,) = of_type(analyse([grid(home.mains_w + charger_w)]), "ev_charger")
     assert found.kwh == pytest.approx(charger_w.sum() * 5 / 3.6e6, rel=0.15)
+
+
+def test_a_fast_noisy_meter_still_shows_the_fridge():
+    home = simulate_home(11, days=4, period_s=1, types=FAMILY)
+    noisy_w = home.mains_w + np.random.default_rng(0).normal(0, 12, len(home.t_ms))
+    analysis = analyse([grid(noisy_w, period_s=1)])
+    assert accuracy(analysis, home, "fridge") > 0.8
+    assert analysis.summary().total_kwh == pytest.approx(noisy_w.sum() / 3.6e6, rel=1e-4)
