@@ -103,6 +103,8 @@ def _extract_track(readings: Readings, deltas: bool, tuning: Tuning) -> Track:
     def keep(table: int, out: np.ndarray, rows: int) -> None:
         parts.setdefault(table, []).append(as_rows(table, out)[:rows].copy())
 
+    # On a noisy meter this is nearly every reading, too much to copy. Pages that are never written cost nothing.
+    samples, sample_count = room_for(SAMPLES, len(readings.t_ms) + margin), 0
     for first in range(0, len(readings.t_ms), _CHUNK_READINGS):
         chunk = slice(first, first + _CHUNK_READINGS)
         t_ms = np.array(readings.t_ms[chunk], np.int64)
@@ -110,11 +112,10 @@ def _extract_track(readings: Readings, deltas: bool, tuning: Tuning) -> Track:
         reactive_dvar = np.zeros_like(t_ms) if readings.reactive_var is None else _deci(readings.reactive_var[chunk])
         final = chunk.stop >= len(readings.t_ms)
 
-        out = room_for(SAMPLES, len(t_ms) + margin)
-        rows = _extract_transitions(
+        out = samples[sample_count * len(COLUMNS[SAMPLES]) :]
+        sample_count += _extract_transitions(
             t_ms, power_dw, reactive_dvar, silence_ms, tuning.threshold_dw, margin, transition_state, out
         )
-        keep(SAMPLES, out, rows)
 
         per_reading = slow_trace.rows_per_reading(silence_ms)
         out = room_for(MINUTES, min(len(t_ms) * per_reading, (t_ms[-1] - t_ms[0]) // MINUTE_MS) + 2 * per_reading)
@@ -137,7 +138,8 @@ def _extract_track(readings: Readings, deltas: bool, tuning: Tuning) -> Track:
             )
             keep(MEAN_DELTAS, out, rows)
             keep(EIGEN_DELTAS, eigen_out, eigen_rows)
-    return Track(readings.channel, {table: np.concatenate(rows) for table, rows in parts.items()})
+    tables = {table: np.concatenate(rows) for table, rows in parts.items()}
+    return Track(readings.channel, {SAMPLES: as_rows(SAMPLES, samples)[:sample_count], **tables})
 
 
 def _deci(values: np.ndarray) -> np.ndarray:

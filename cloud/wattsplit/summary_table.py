@@ -17,7 +17,7 @@ def format_summary(summary: Summary) -> str:
     for name, kwh, runs, text in rows:
         share = kwh / summary.total_kwh if summary.total_kwh else 0.0
         lines.append(f"{name:{width}} {kwh:9.{digits}f} {share:6.0%} {runs:>6}  {text}".rstrip())
-    if summary.export_kwh:
+    if round(summary.export_kwh, digits):
         lines.append(f"\nImported {summary.import_kwh:.{digits}f} kWh, exported {summary.export_kwh:.{digits}f} kWh.")
     return "\n".join([*lines, *("\n" + textwrap.fill(note, _TEXT_WIDTH) for note in summary.notes)])
 

@@ -23,7 +23,7 @@ def without_noise(track: Track) -> Track:
     power_dw = samples["power_dw"].astype(np.float32)
     noise_dw = np.median(np.abs(np.diff(power_dw)))
     threshold_dw = np.clip(_MEDIAN_CHANGES * noise_dw, THRESHOLD_DW, _HIGHEST_THRESHOLD_DW)
-    step_dw = np.convolve(power_dw, np.repeat(np.float32([1, -1]), _SIDE) / _SIDE, mode="same")
+    step_dw = np.convolve(power_dw, np.repeat(np.array([1, -1], np.float32), _SIDE) / _SIDE, mode="same")
     kept = np.convolve(np.abs(step_dw) >= threshold_dw, np.ones(2 * _SIDE + 1, np.bool_), mode="same")
     rows = samples[kept]
     rows["starts"] |= ~np.append(False, kept[:-1])[kept]
