@@ -19,7 +19,7 @@ _KEEPS_NAME_WITHIN = 0.1  # so that a name does not come and go
 _MOST_GUESSES, _LEAST_GUESS = 3, 0.03
 _MOST_STATES = 4
 _DOUBT_RUNS = 0.5  # so many runs' worth of doubt is always left
-_JOULES_WORTH_A_RUN = 2e7
+_HEAVY_W, _JOULES_WORTH_A_RUN = 5000, 2e7
 _PARTS_OF_DAY = ("at night", "in the morning", "in the afternoon", "in the evening")
 _PROGRAMME_SIGNS = {
     "dishwasher": "long heating steps at {power} with quiet pumping between them",
@@ -47,7 +47,8 @@ def describe(
         outside_bursts = portion.joules / (portion.joules + bursts.joules[group.members].sum())
         shares *= 1 - outside_bursts
         shares[CLASSES.index(group.kind)] += outside_bursts * portion.sureness
-    evidence = len(runs) + bursts.joules[group.members].sum() / _JOULES_WORTH_A_RUN
+    # Few things draw so much for hours that one run says as much as several.
+    evidence = len(runs) + (bursts.joules * (bursts.watts > _HEAVY_W))[group.members].sum() / _JOULES_WORTH_A_RUN
     shares *= evidence / (evidence + _DOUBT_RUNS)
     confidence = 0.0 if group.kind == UNKNOWN else round(float(shares[CLASSES.index(group.kind)]), 2)
     needed = _NAMED_FROM_IF_RARE if group.kind in _RARE_TYPES else _NAMED_FROM
