@@ -8,7 +8,8 @@ from unittest.mock import patch
 
 import numpy as np
 
-from benchmarks.scoring import REFERENCE, Trial, means, scorer
+from benchmarks.scoring import Trial, means, scorer
+from benchmarks.stack import HOMES
 from wattsplit.analysis import Analysis
 from wattsplit.engine.auto import detection, method, pairing, recognition
 from wattsplit.engine.model import TYPE_NAMES, UNKNOWN, HomeModel
@@ -190,9 +191,7 @@ def main() -> None:
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(PARTS)} (default: all)")
     parser.add_argument("--only", default="", metavar="REGEX", help="the homes to use")
     options = parser.parse_args()
-    folders = [
-        meta.parent for meta in sorted(REFERENCE.glob("homes/*/meta.json")) if re.search(options.only, meta.parent.name)
-    ]
+    folders = [meta.parent for meta in sorted(HOMES.glob("*/meta.json")) if re.search(options.only, meta.parent.name)]
     if not folders:
         print("Skipped: there are no such homes in ../shared/homes.")
         return

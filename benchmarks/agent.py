@@ -19,7 +19,7 @@ import polars as pl
 import psutil
 
 from benchmarks.board import enrol, serve_with_tls, telegrams
-from benchmarks.stack import ROOT, Process, Serve
+from benchmarks.stack import HOMES, ROOT, Process, Serve
 from wattsplit.simulate import simulate_home
 from wattsplit_edge.agent import Agent
 from wattsplit_edge.clock import Clock
@@ -110,7 +110,7 @@ def memory(folder: Path, options: argparse.Namespace) -> None:
 
 def stored_bytes(folder: Path, options: argparse.Namespace) -> None:
     for name in ("redd_1", "refit_2"):
-        path = ROOT.parent / "shared/homes" / name / "data.parquet"
+        path = HOMES / name / "data.parquet"
         if not path.exists():
             print(f"{name}: skipped, because the recording is absent")
             continue

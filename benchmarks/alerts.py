@@ -11,11 +11,11 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import polars as pl
 
+from benchmarks.stack import HOMES
 from wattsplit.engine.model import HomeModel
 from wattsplit.engine.pipeline import update
 from wattsplit.engine.settings import Settings
@@ -32,7 +32,6 @@ from wattsplit.tariffs import Tariffs
 from wattsplit_shared.channel import Channel
 from wattsplit_shared.tables import MINUTES
 
-HOMES = Path(__file__).resolve().parents[2] / "shared/homes"
 _MONTH_DAYS = 30.44
 _TYPES = ("fridge", "kettle", "microwave", "oven", "dishwasher", "washing_machine")
 _HEALTHY_DAYS, _FAULTY_DAYS = 56, 14

@@ -7,7 +7,8 @@ import time
 import msgspec
 import numpy as np
 
-from benchmarks.alerts import HOMES, read_home
+from benchmarks.alerts import read_home
+from benchmarks.stack import HOMES
 from wattsplit.analysis import Analysis
 from wattsplit.engine.settings import Settings
 from wattsplit.extraction import extract

@@ -12,7 +12,7 @@ import httpx2
 import numpy as np
 import polars as pl
 
-from benchmarks.stack import ROOT, Serve, wait_for
+from benchmarks.stack import HOMES, Serve, wait_for
 
 _DAY_S = 86_400
 _TERMS: dict[str, dict[str, object]] = {
@@ -29,7 +29,7 @@ def main() -> None:
     parser.add_argument("--repeats", type=int, default=20)
     parser.add_argument("--keep", type=Path, metavar="FOLDER", help="keep the analysed home here, for the next run")
     options = parser.parse_args()
-    home = ROOT.parent / "shared/homes" / options.home
+    home = HOMES / options.home
     if not home.exists():
         raise SystemExit(f"skipped: the reference material {home} is absent")
     with tempfile.TemporaryDirectory() as scratch:

@@ -4,12 +4,12 @@ The real homes are read from ../shared/homes, and those rows are skipped without
 """
 
 import argparse
-from pathlib import Path
 from statistics import fmean
 
 import numpy as np
 
 from benchmarks.papers_speed import time_clustering, time_deltas
+from benchmarks.stack import HOMES
 from wattsplit.engine.mains import Mains
 from wattsplit.engine.settings import Device, Settings
 from wattsplit.engine.steps import Steps
@@ -24,7 +24,6 @@ from wattsplit.files import from_arrays, read_columns
 from wattsplit.simulate import simulate_home
 from wattsplit.span import DAY_MS
 
-HOMES = Path(__file__).resolve().parents[2] / "shared/homes"
 # The paper's overall F, and the sub-meters of the appliances that it lists. It gives REDD 2 only as "close" to REDD 1.
 STS_UGSP_CASES = {
     "redd_1": (

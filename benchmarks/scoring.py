@@ -8,14 +8,13 @@ from typing import Any
 
 import numpy as np
 
+from benchmarks.stack import REFERENCE
 from wattsplit.analysis import Analysis
 from wattsplit.engine.settings import Correction, Settings
 from wattsplit.extraction import extract
 from wattsplit.readings import Readings
 from wattsplit.recording import Recording
 from wattsplit_shared.channel import Channel
-
-REFERENCE = Path(__file__).resolve().parents[2] / "shared"
 
 
 @cache

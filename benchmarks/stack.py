@@ -21,6 +21,8 @@ import psycopg
 
 T = TypeVar("T")
 ROOT = Path(__file__).resolve().parent.parent
+REFERENCE = ROOT.parent / "shared"  # not part of the project
+HOMES = REFERENCE / "homes"
 WATTSPLIT = [sys.executable, "-m", "wattsplit"]
 _HTTP = httpx2.Client(trust_env=False)
 _PROGRAM_FOLDERS = [ROOT / ".tools/bin", "/usr/sbin", *sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True)]

@@ -4,14 +4,14 @@ import os
 
 import pytest
 
-from benchmarks.stack import ROOT, find_program, free_port
+from benchmarks.stack import REFERENCE, ROOT, find_program, free_port
 
 __all__ = ["ROOT", "free_port", "program", "reference_path"]
 
 
 def reference_path(relative):
     """A file of the reference material beside the project. The test is skipped without it."""
-    path = ROOT.parent / "shared" / relative
+    path = REFERENCE / relative
     if not path.exists():
         pytest.skip(f"the reference material ../shared/{relative} is absent")
     return path

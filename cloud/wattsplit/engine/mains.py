@@ -10,7 +10,7 @@ from wattsplit.engine.noise import without_noise
 from wattsplit.engine.steps import Floats, Steps, Times, all_times, rebuild, typical_period_ms
 from wattsplit.recording import Recording, Rows, Track
 from wattsplit.span import MINUTE_MS
-from wattsplit_shared.channel import BATTERY, GRID, SOLAR, SUBMETER, WHOLE, Channel
+from wattsplit_shared.channel import BATTERY, GRID, SOLAR, SUBMETER, WHOLE, Channel, longest_silence_ms
 from wattsplit_shared.tables import COUNTERS, MINUTES, SAMPLES
 
 _COUNTER_STEP_WH = 10  # a counter's rounding is lost in this much energy
@@ -68,7 +68,7 @@ class Mains:
             watts = self.unmetered.at(t_ms)
             t_ms, watts = t_ms[~np.isnan(watts)], watts[~np.isnan(watts)]
             starts = np.diff(t_ms, prepend=0) > 3 * self.period_ms
-        return Transitions(t_ms, watts, starts | (np.diff(t_ms, prepend=0) > max(3 * self.period_ms, MINUTE_MS)))
+        return Transitions(t_ms, watts, starts | (np.diff(t_ms, prepend=0) > longest_silence_ms(self.period_ms)))
 
     @cached_property
     def power_factor(self) -> Floats:

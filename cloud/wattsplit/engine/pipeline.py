@@ -4,7 +4,6 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from itertools import chain
 
 import numpy as np
 
@@ -63,7 +62,7 @@ def update(
     before, model = model, take_lessons(find_runs, model, settings)
     if model.lessons != before.lessons:
         changed = _span_of(all_days)
-    stale = _days_in(all_days, changed.widened(method.CONTEXT_MS)) if changed else all_days[:0]
+    stale = days_in(all_days, changed and changed.widened(method.CONTEXT_MS))
     if changed is None or not len(stale):
         yield Step(model, None, None)
         return
@@ -71,7 +70,7 @@ def update(
     if not _learning_is_due(all_days, changed, model):
         yield Step(model, _usage(mains_around(_span_of(stale)), _span_of(stale), model, method, settings), None)
         return
-    windows = _windows(all_days, _days_in(all_days, changed), method.LEARNING_DAYS)
+    windows = _windows(all_days, days_in(all_days, changed), method.LEARNING_DAYS)
     stretches = _prepared_ahead(
         (mains_around(_span_of(window)) for window in windows), model.supply, method, settings, ahead
     )
@@ -91,17 +90,22 @@ def _prepared_ahead(
 ) -> Iterator[tuple[Mains, Supply]]:
     waiting: deque[tuple[Mains, Supply, Future[object] | None]] = deque()
     prepare = getattr(method, "prepare", None) if ahead else None
+
+    def next_ready() -> tuple[Mains, Supply]:
+        mains, its_supply, work = waiting.popleft()
+        if work:
+            work.result()
+        return mains, its_supply
+
     with ThreadPoolExecutor(max(ahead, 1)) as pool:
-        for mains in chain(stretches, [None] * ahead):
-            if mains is not None:
-                supply = assess_supply(mains, supply)
-                work = pool.submit(prepare, mains, supply, settings) if prepare and _can_be_split(mains) else None
-                waiting.append((mains, supply, work))
-            if len(waiting) > ahead or (waiting and mains is None):
-                ready, its_supply, work = waiting.popleft()
-                if work:
-                    work.result()
-                yield ready, its_supply
+        for mains in stretches:
+            supply = assess_supply(mains, supply)
+            work = pool.submit(prepare, mains, supply, settings) if prepare and _can_be_split(mains) else None
+            waiting.append((mains, supply, work))
+            if len(waiting) > ahead:
+                yield next_ready()
+        while waiting:
+            yield next_ready()
 
 
 def _can_be_split(mains: Mains) -> bool:
@@ -112,8 +116,10 @@ def _span_of(days: np.ndarray) -> Span:
     return Span(int(days[0]) * DAY_MS, (int(days[-1]) + 1) * DAY_MS)
 
 
-def _days_in(days: np.ndarray, span: Span) -> np.ndarray:
-    return days[((days + 1) * DAY_MS > span.start_ms) & (days * DAY_MS < span.end_ms)]
+def days_in(days: Sequence[int] | np.ndarray, span: Span | None) -> np.ndarray:
+    """Those of the UTC days that the span touches."""
+    days = np.asarray(days, np.int64)
+    return days[((days + 1) * DAY_MS > span.start_ms) & (days * DAY_MS < span.end_ms)] if span else days[:0]
 
 
 def _learning_is_due(days: np.ndarray, changed: Span, model: HomeModel) -> bool:

@@ -59,3 +59,8 @@ class Settings:
     parameters: dict[str, float] = field(default_factory=dict)
     devices: tuple[Device, ...] = ()
     corrections: tuple[Correction, ...] = ()
+
+    @property
+    def spoken_of(self) -> set[int]:
+        """The ids of the appliances that a correction refers to. They stay listed."""
+        return {key for one in self.corrections for key in (one.appliance_id, one.target_id) if key}

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from wattsplit.recording import Track
 from wattsplit.span import MINUTE_MS
+from wattsplit_shared.channel import longest_silence_ms
 from wattsplit_shared.tables import MINUTES, SAMPLES
 
 Times = NDArray[np.int64]
@@ -75,7 +76,7 @@ def rebuild(track: Track, period_ms: int) -> Steps:
     sample_w = np.concatenate([[0.0], samples["power_dw"] / 10, [0.0]])
     continues = np.concatenate([[False], samples["starts"][1:] == 0, [False, False]])[: len(sample_ms)]
     spacing_ms = np.diff(sample_ms, append=sample_ms[-1])
-    continues &= spacing_ms <= max(3 * period_ms, MINUTE_MS)
+    continues &= spacing_ms <= longest_silence_ms(period_ms)
     held_until_ms = sample_ms + np.where(continues, spacing_ms, np.minimum(spacing_ms, period_ms))
 
     t_ms = all_times([from_ms, until_ms, sample_ms[1:-1], held_until_ms[1:-1]])

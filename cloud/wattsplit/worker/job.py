@@ -4,9 +4,9 @@ import time
 from dataclasses import dataclass, replace
 
 from wattsplit.engine.methods import load_method
-from wattsplit.engine.pipeline import update
+from wattsplit.engine.pipeline import days_in, update
 from wattsplit.recording import Recording
-from wattsplit.span import DAY_MS, MINUTE_MS, Span
+from wattsplit.span import MINUTE_MS, Span
 from wattsplit.store import backlog, batches, conclusions, corrections, households, recordings
 from wattsplit.store.conclusions import Learned
 from wattsplit.store.database import Database, now_ms
@@ -73,13 +73,13 @@ class Job:
         settled_after_days = 2 * load_method(settings).LEARNING_DAYS
 
         def may_go_on(span: Span | None) -> bool:
-            return not streaming or len(_days_in(days, span)) > settled_after_days
+            return not streaming or len(days_in(days, span)) > settled_after_days
 
         if not may_go_on(changed):
             return False
         for step in update(self._read, days, changed, learned.model, settings):
             learned = Learned(step.model, extent, learned.revision + 1)
-            rows = conclusions.pack_days(step.usage, _days_in(days, step.usage.span)) if step.usage else []
+            rows = conclusions.pack_days(step.usage, days_in(days, step.usage.span).tolist()) if step.usage else []
             with self.database.write() as db:
                 backlog.renew(db, self.household_id, self.ticket)
                 conclusions.save(db, self.household_id, learned)
@@ -109,7 +109,3 @@ def _hull(spans: list[Span], extent: Span | None) -> Span | None:
     if not spans or extent is None:
         return None
     return Span(min(span.start_ms for span in spans), max(span.end_ms for span in spans)).within(extent)
-
-
-def _days_in(days: list[int], span: Span | None) -> list[int]:
-    return [day for day in days if span.start_ms // DAY_MS <= day <= (span.end_ms - 1) // DAY_MS] if span else []

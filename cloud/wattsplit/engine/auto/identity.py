@@ -58,13 +58,12 @@ def identify(groups: list[Group], detection: Detection, known: list[Known]) -> l
     """For each group, the id of the known appliance that it continues, if any."""
     before = owners(detection, known)
     # Bursts that only now have a type were an unknown load's, and the reverse.
-    by_shape = np.zeros_like(before)
-    _claim(by_shape, before == 0, detection, known)
+    _claim(before, before == 0, detection, known)
     kinds, bids = {one.id: one.kind for one in known}, []
     for index, group in enumerate(groups):
         weights = np.sqrt(detection.bursts.joules[group.members])
         for key, kind in kinds.items():
-            share = weights @ ((before + by_shape)[group.members] == key) / (weights.sum() + 1)
+            share = weights @ (before[group.members] == key) / (weights.sum() + 1)
             if kind == group.kind != UNKNOWN:
                 bids.append((2 + share, index, key))
             elif share > _SAME_APPLIANCE_SHARE:

@@ -56,8 +56,7 @@ def learn(mains: Mains, model: HomeModel, settings: Settings) -> HomeModel:
             appliances[key] = describe(key, group, runs, detection, portions, settings.timezone, appliances.get(key))
             found.append(remember(group, key, runs, detection))
 
-    spoken_of = {key for one in settings.corrections for key in (one.appliance_id, one.target_id) if key}
-    spoken_of |= {lesson.identifies_id for lesson in model.lessons if lesson.identifies_id}
+    spoken_of = settings.spoken_of | {lesson.identifies_id for lesson in model.lessons if lesson.identifies_id}
     added_by_hand = sum(one.teaches and one.target_id is None for one in settings.corrections)
     room = MAX_APPLIANCES - len(mains.steps_of("submeter")) - added_by_hand
     elapsed_days = np.clip((model.learned_until_ms - model.memory.get("until_ms", 0)) / DAY_MS, 0, LEARNING_DAYS)

@@ -22,7 +22,7 @@ _TYPES = len(TYPE_NAMES)
 _SURROUNDINGS_S = np.array([60.0, 300, 900, 1800, 3600, 7200])
 _NEIGHBOUR_BINS_S = np.array([240.0, 900, 2400, 6000, 21_600])
 _LIKE_SIZE = 0.11
-_LARGE_W = 650.0
+LARGE_W = 650.0  # above this a burst is a heater or a compressor, and no drum or pump
 _MOST_NEIGHBOURS = 300
 _LOW_VOLTAGE_ZONES = ("America/", "US/", "Canada/", "Asia/Tokyo", "Asia/Taipei", "Pacific/Honolulu")
 _MIXED_ZONES = (
@@ -55,7 +55,7 @@ def recognise(trace: Trace, bursts: Bursts, networks: Networks, hint: float) -> 
 
 
 def burst_features(trace: Trace, bursts: Bursts, hint: float) -> Matrix:
-    count, large = len(bursts), bursts.watts > _LARGE_W
+    count, large = len(bursts), bursts.watts > LARGE_W
     start_s, end_s = bursts.start_s[:, None], bursts.end_s[:, None]
     bounds_s = np.hstack([start_s - _SURROUNDINGS_S[::-1], start_s, end_s, end_s + _SURROUNDINGS_S])
     large_w = bursts[large].power_w(trace)
@@ -105,7 +105,7 @@ def home_features(trace: Trace, bursts: Bursts, features: Matrix, first: Matrix)
     type_j = first[:, :_TYPES] ** 2 * np.sqrt(bursts.joules)[:, None]
     share_here = same_size.spread(type_j) / (type_j.sum(axis=0) + 100)
     nearby, _ = _like_neighbours(bursts.start_s, bursts.end_s, size, votes, _LIKE_SIZE, np.array([4500.0]))
-    large = bursts.watts > _LARGE_W
+    large = bursts.watts > LARGE_W
     minute, middle_s = (bursts.start_s // 60).astype(np.int64), (bursts.start_s + bursts.end_s)[:, None] / 2
     programmes = [
         window_means(

@@ -10,7 +10,7 @@ import numpy as np
 from wattsplit.engine.auto.bursts import Bursts
 from wattsplit.engine.auto.detection import Detection
 from wattsplit.engine.auto.network import Matrix, Networks, feature_matrix, squash
-from wattsplit.engine.auto.recognition import CLASSES, SPURIOUS
+from wattsplit.engine.auto.recognition import CLASSES, LARGE_W, SPURIOUS
 from wattsplit.engine.auto.trace import Flags
 from wattsplit.engine.steps import Floats, Times
 
@@ -20,7 +20,6 @@ SLOW_TYPES = ("heat_pump", "ev_charger")
 REMAINDER_TYPES = (*MOTOR_TYPES, *SLOW_TYPES)
 _NOTICEABLE_W = 20.0
 _LEAST_SHARE = 0.35
-_SMALL_W = 650.0
 _NEAR_MINUTES = np.array([-120, -60, -30, -12, -4, -1, 0, 1, 2, 5, 13, 31, 61, 121])
 _FAR_MINUTES = np.array([-120, -60, -30, -12, -3, 0, 1, 4, 13, 45])
 
@@ -54,7 +53,7 @@ class Remainder:
     def __init__(self, detection: Detection) -> None:
         trace, bursts, classes = detection.trace, detection.bursts, detection.classes
         self._trace, self._bursts, self._probabilities = trace, bursts, detection.probabilities
-        self._background = trace.without(bursts[(bursts.watts > _SMALL_W)].power_w(trace))
+        self._background = trace.without(bursts[(bursts.watts > LARGE_W)].power_w(trace))
         taken_w = bursts[classes != CLASSES.index(SPURIOUS)].power_w(trace)
         self.watts: Floats = np.maximum(trace.watts - trace.floor_w - taken_w, 0) * ~trace.gap
         self.minute_w: Floats = trace.by_minute(self.watts)
@@ -74,12 +73,10 @@ class Remainder:
         habits = [np.percentile(self.minute_w, [50, 80, 95, 99]), np.percentile(above_floor_w, [30, 60, 90])]
         for kind in REMAINDER_TYPES:
             probability = self._probabilities[:, CLASSES.index(kind)].astype(np.float64)
-            large_w = _by_minute(bursts, probability * bursts.watts * (bursts.watts > _SMALL_W), trace.minute_count)
+            large_w = _by_minute(bursts, probability * bursts.watts * (bursts.watts > LARGE_W), trace.minute_count)
             columns.append(squash(_means_around(large_w, minutes, _FAR_MINUTES), 100))
             if kind in MOTOR_TYPES:
-                small_w = _by_minute(
-                    bursts, probability * bursts.watts * (bursts.watts <= _SMALL_W), trace.minute_count
-                )
+                small_w = _by_minute(bursts, probability * bursts.watts * (bursts.watts <= LARGE_W), trace.minute_count)
                 columns.append(squash(_means_around(small_w, minutes, np.array([-30, -8, 0, 1, 9, 31])), 10))
             habits.append(np.atleast_1d(probability**2 @ bursts.joules) / 8640 / (trace.days + 0.5))
         habit = np.broadcast_to(squash(np.concatenate(habits), 100), (len(minutes), sum(map(len, habits))))

@@ -93,7 +93,7 @@ class Catalogue:
     def listed_in(self, model: HomeModel, settings: Settings, *, reason: str) -> HomeModel:
         """The model with this catalogue, and its appliances. `reason` may hold {power} and {duration}."""
         listed = {appliance.id for appliance in model.appliances}
-        spoken_of = {key for said in settings.corrections for key in (said.appliance_id, said.target_id)}
+        spoken_of = settings.spoken_of
         loads = sorted(
             (load for load in self.loads if load.runs),
             key=lambda load: (load.id not in spoken_of, -load.kwh * (_INCUMBENCY if load.id in listed else 1)),
