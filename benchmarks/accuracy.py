@@ -10,16 +10,17 @@ import numpy as np
 
 from benchmarks.scoring import Trial, means, scorer
 from benchmarks.stack import HOMES
-from wattsplit.analysis import Analysis
+from wattsplit.core.kinds import TYPE_NAMES, UNKNOWN
+from wattsplit.core.span import DAY_MS, HOUR_MS, Span
 from wattsplit.engine.auto import detection, method, pairing, recognition
-from wattsplit.engine.model import TYPE_NAMES, UNKNOWN, HomeModel
+from wattsplit.engine.model import HomeModel
 from wattsplit.engine.pipeline import update
 from wattsplit.engine.settings import Correction
 from wattsplit.engine.usage import Usage
+from wattsplit.results.analysis import Analysis
 from wattsplit.simulate.catalogue import KINDS
 from wattsplit.simulate.meter import Meter, solar_w
 from wattsplit.simulate.parts import DAY_S, Workshop
-from wattsplit.span import DAY_MS, HOUR_MS, Span
 
 _LONGEST_FED_DAYS = 40
 

@@ -14,7 +14,7 @@ from tempfile import TemporaryDirectory
 from benchmarks.fleet import Mosquitto
 from benchmarks.fleet_kills import is_same, kwh_of
 from benchmarks.stack import Process, Serve, run_wattsplit, wait_for
-from wattsplit.recording import Recording
+from wattsplit.core.recording import Recording
 from wattsplit.service.config import Config
 from wattsplit.service.context import Service
 from wattsplit.simulate import simulate_home

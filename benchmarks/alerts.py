@@ -16,19 +16,19 @@ import numpy as np
 import polars as pl
 
 from benchmarks.stack import HOMES
+from wattsplit.core.arrays import Floats
+from wattsplit.core.readings import Readings
+from wattsplit.core.recording import Recording, Rows
+from wattsplit.core.span import DAY_MS, HOUR_MS, Span
 from wattsplit.engine.model import HomeModel
 from wattsplit.engine.pipeline import update
 from wattsplit.engine.settings import Settings
-from wattsplit.engine.steps import Floats
 from wattsplit.engine.usage import PIECE, RUN, Energy, Usage, clip_pieces
 from wattsplit.extraction import extract
-from wattsplit.findings import Finding, find, find_urgent
-from wattsplit.history import History
-from wattsplit.readings import Readings
-from wattsplit.recording import Recording, Rows
+from wattsplit.results.findings import Finding, find, find_urgent
+from wattsplit.results.history import History
+from wattsplit.results.tariffs import Tariffs
 from wattsplit.simulate import SimulatedHome, simulate_home
-from wattsplit.span import DAY_MS, HOUR_MS, Span
-from wattsplit.tariffs import Tariffs
 from wattsplit_shared.channel import Channel
 from wattsplit_shared.tables import MINUTES
 

@@ -8,7 +8,7 @@ import psutil
 from benchmarks.fleet import scratch_fleet
 from benchmarks.load import simulated_recording
 from benchmarks.stack import wait_for
-from wattsplit.recording import Recording
+from wattsplit.core.recording import Recording
 from wattsplit.store import recordings, vitals
 
 

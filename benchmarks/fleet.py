@@ -12,7 +12,7 @@ from typing import Any
 import yaml
 
 from benchmarks.stack import ROOT, WATTSPLIT, Postgres, Process, Web, find_program, free_port, is_listening, wait_for
-from wattsplit.broker import mosquitto
+from wattsplit.service.broker import mosquitto
 from wattsplit.service.config import Config
 from wattsplit.service.context import Service
 from wattsplit.store import agents, households, tokens

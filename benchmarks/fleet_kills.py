@@ -12,11 +12,11 @@ from sqlalchemy import select
 from benchmarks.fleet import scratch_fleet
 from benchmarks.load import STREAM, Load, SimulatedAgent, as_batches, simulated_recording
 from benchmarks.stack import Process, wait_for
-from wattsplit.recording import Recording
+from wattsplit.core.recording import Recording
+from wattsplit.results.summary import summarise
 from wattsplit.store import backlog, households, recordings, schema, vitals
 from wattsplit.store.database import Database
 from wattsplit.store.history import StoredHistory
-from wattsplit.summary import summarise
 from wattsplit_shared import wire
 from wattsplit_shared.tables import MINUTES
 

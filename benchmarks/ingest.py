@@ -10,7 +10,7 @@ from sqlalchemy import func, select
 from benchmarks.fleet import scratch_fleet
 from benchmarks.load import BATCH_MS, Load, as_batches, simulated_recording
 from benchmarks.stack import Process
-from wattsplit.span import DAY_MS
+from wattsplit.core.span import DAY_MS
 from wattsplit.store.schema import batches
 
 

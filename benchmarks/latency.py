@@ -22,8 +22,8 @@ from paho.mqtt.enums import CallbackAPIVersion
 
 from benchmarks.fleet import scratch_fleet
 from benchmarks.stack import Process, Serve, Web, find_program, free_port, is_listening, wait_for
+from wattsplit.core.span import DAY_MS
 from wattsplit.simulate import simulate_home
-from wattsplit.span import DAY_MS
 from wattsplit.store.database import now_ms
 
 

@@ -16,14 +16,14 @@ from sqlalchemy import insert, literal, select
 
 from benchmarks.fleet import scratch_fleet
 from benchmarks.load import BATCH_MS, as_batches, signed, simulated_recording
-from wattsplit.ingest.inbox import Message
-from wattsplit.ingest.intake import Intake
-from wattsplit.recording import Recording, Rows
+from wattsplit.core.recording import Recording, Rows
+from wattsplit.core.span import DAY_MS, MINUTE_MS, Span
 from wattsplit.service.context import Service
-from wattsplit.span import DAY_MS, MINUTE_MS, Span
+from wattsplit.service.ingest.inbox import Message
+from wattsplit.service.ingest.intake import Intake
+from wattsplit.service.worker.job import QUIET_MS, catch_up
+from wattsplit.service.worker.loop import Worker
 from wattsplit.store import recordings, schema
-from wattsplit.worker.job import QUIET_MS, catch_up
-from wattsplit.worker.loop import Worker
 from wattsplit_shared import topics
 from wattsplit_shared.tables import MINUTES, SAMPLES
 

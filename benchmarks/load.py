@@ -12,10 +12,10 @@ import numpy as np
 from paho.mqtt.client import Client, MQTTMessage
 from paho.mqtt.enums import CallbackAPIVersion
 
+from wattsplit.core.recording import Recording
+from wattsplit.core.span import DAY_MS, MINUTE_MS, Span
 from wattsplit.extraction import extract
-from wattsplit.recording import Recording
 from wattsplit.simulate import simulate_home
-from wattsplit.span import DAY_MS, MINUTE_MS, Span
 from wattsplit_shared import topics, wire
 
 BATCH_MS = 5 * MINUTE_MS

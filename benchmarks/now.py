@@ -9,15 +9,15 @@ import numpy as np
 
 from benchmarks.alerts import read_home
 from benchmarks.stack import HOMES
-from wattsplit.analysis import Analysis
+from wattsplit.core.readings import Readings
+from wattsplit.core.span import DAY_MS
 from wattsplit.engine.settings import Settings
 from wattsplit.extraction import extract
-from wattsplit.live.catalogue import make_catalogue
-from wattsplit.live.messages import Live
-from wattsplit.live.now import describe
-from wattsplit.live.tracker import Tracker
-from wattsplit.readings import Readings
-from wattsplit.span import DAY_MS
+from wattsplit.results.analysis import Analysis
+from wattsplit.service.live.catalogue import make_catalogue
+from wattsplit.service.live.messages import Live
+from wattsplit.service.live.now import describe
+from wattsplit.service.live.tracker import Tracker
 from wattsplit_edge import live as agent
 
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from benchmarks.papers_speed import time_clustering, time_deltas
 from benchmarks.stack import HOMES
+from wattsplit.core.span import DAY_MS
 from wattsplit.engine.mains import Mains
 from wattsplit.engine.settings import Device, Settings
 from wattsplit.engine.steps import Steps
@@ -17,12 +18,11 @@ from wattsplit.engine.sts_ugsp.method import find_cycles
 from wattsplit.engine.sts_ugsp.parameters import parameters_for
 from wattsplit.engine.sts_ugsp.sequences import extract_sequences
 from wattsplit.engine.usage import power_of
-from wattsplit.evaluation.home import MeteredHome, found_loads
-from wattsplit.evaluation.scoring import Evaluation, evaluate
 from wattsplit.extraction import extract
 from wattsplit.files import from_arrays, read_columns
+from wattsplit.results.evaluation.home import MeteredHome, found_loads
+from wattsplit.results.evaluation.scoring import Evaluation, evaluate
 from wattsplit.simulate import simulate_home
-from wattsplit.span import DAY_MS
 
 # The paper's overall F, and the sub-meters of the appliances that it lists. It gives REDD 2 only as "close" to REDD 1.
 STS_UGSP_CASES = {

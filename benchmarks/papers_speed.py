@@ -8,16 +8,17 @@ from typing import TypeVar
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from wattsplit.analysis import Analysis
+from wattsplit.core.readings import Readings
 from wattsplit.engine.mains import Mains
 from wattsplit.engine.settings import Settings
 from wattsplit.engine.sts_ugsp.graph import WEAKEST_EDGE, dtw_distances, graph_clusters
 from wattsplit.engine.sts_ugsp.parameters import Parameters, parameters_for
 from wattsplit.engine.sts_ugsp.sequences import Indices, Sequences, extract_sequences
-from wattsplit.evaluation.home import MeteredHome
-from wattsplit.extraction import extract, extract_for
+from wattsplit.engine.tuning import extract_for
+from wattsplit.extraction import extract
 from wattsplit.files import from_arrays
-from wattsplit.readings import Readings
+from wattsplit.results.analysis import Analysis
+from wattsplit.results.evaluation.home import MeteredHome
 from wattsplit_shared.spectral import KERNEL_WIDTH_DW, WINDOW
 
 Result = TypeVar("Result")

@@ -14,11 +14,11 @@ import polars as pl
 from sqlalchemy import text
 
 from benchmarks.stack import Postgres, Serve, run_wattsplit
-from wattsplit.service import backups
+from wattsplit.core.span import DAY_MS, Span
+from wattsplit.service.admin import backups
 from wattsplit.service.config import Config
 from wattsplit.service.context import Service
 from wattsplit.simulate import simulate_home
-from wattsplit.span import DAY_MS, Span
 from wattsplit.store import households, recordings
 from wattsplit.store.database import Database
 from wattsplit.store.history import StoredHistory

@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 
 from benchmarks.stack import REFERENCE
-from wattsplit.analysis import Analysis
+from wattsplit.core.readings import Readings
+from wattsplit.core.recording import Recording
 from wattsplit.engine.settings import Correction, Settings
 from wattsplit.extraction import extract
-from wattsplit.readings import Readings
-from wattsplit.recording import Recording
+from wattsplit.results.analysis import Analysis
 from wattsplit_shared.channel import Channel
 
 

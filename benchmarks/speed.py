@@ -19,9 +19,9 @@ import wattsplit
 from benchmarks import demo
 from benchmarks.replay import replay_command
 from benchmarks.stack import WATTSPLIT, Serve
+from wattsplit.core.span import DAY_MS
 from wattsplit.engine.settings import METHODS
 from wattsplit.simulate import simulate_home
-from wattsplit.span import DAY_MS
 
 _START_MS = 20_089 * DAY_MS
 _DAYS_AT_ONCE = 28

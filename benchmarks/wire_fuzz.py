@@ -8,8 +8,8 @@ import time
 import psutil
 
 from benchmarks.load import as_batches, simulated_recording
-from wattsplit.recording import Recording
-from wattsplit.span import HOUR_MS
+from wattsplit.core.recording import Recording
+from wattsplit.core.span import HOUR_MS
 from wattsplit.store import recordings
 from wattsplit_shared import wire
 

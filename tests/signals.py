@@ -3,8 +3,8 @@
 import numpy as np
 
 from tests.reference import reference_path
+from wattsplit.core.readings import Readings
 from wattsplit.files import read_columns
-from wattsplit.readings import Readings
 from wattsplit_shared.channel import Channel
 from wattsplit_shared.extractor import Extractor
 

@@ -9,16 +9,16 @@ from sqlalchemy import func, select
 
 from benchmarks.stack import Postgres, Serve
 from tests.reference import program
-from wattsplit.api.app import create_app
 from wattsplit.extraction import extract
-from wattsplit.ingest.inbox import Message
-from wattsplit.ingest.intake import Intake
+from wattsplit.results.summary import summarise
 from wattsplit.service.config import Config
 from wattsplit.service.context import Service
+from wattsplit.service.ingest.inbox import Message
+from wattsplit.service.ingest.intake import Intake
+from wattsplit.service.worker.job import catch_up
 from wattsplit.store import agents, households, recordings, tokens
 from wattsplit.store.history import StoredHistory
-from wattsplit.summary import summarise
-from wattsplit.worker.job import catch_up
+from wattsplit.web.app import create_app
 from wattsplit_shared import topics
 
 

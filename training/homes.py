@@ -7,12 +7,13 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from wattsplit.core.kinds import TYPE_NAMES, UNKNOWN
+from wattsplit.core.readings import Readings
 from wattsplit.engine.auto.trace import Trace
 from wattsplit.engine.mains import Mains
-from wattsplit.engine.model import TYPE_NAMES, UNKNOWN, Supply
+from wattsplit.engine.model import Supply
 from wattsplit.engine.supply import assess_supply
 from wattsplit.extraction import extract
-from wattsplit.readings import Readings
 from wattsplit.simulate import simulate_home
 from wattsplit.simulate.catalogue import furnish
 from wattsplit.simulate.meter import Meter

@@ -3,12 +3,12 @@
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
-from wattsplit.errors import InputError
+from wattsplit.core.errors import InputError
 from wattsplit_shared import VERSION as __version__
 
 if TYPE_CHECKING:
-    from wattsplit.analysis import Analysis
     from wattsplit.engine.settings import Correction, Device
+    from wattsplit.results.analysis import Analysis
 
 __all__ = ["InputError", "__version__", "disaggregate"]
 
@@ -36,12 +36,12 @@ def disaggregate(
     # Imported here, so that the command line starts without numpy.
     from threadpoolctl import threadpool_limits
 
-    from wattsplit.analysis import Analysis
+    from wattsplit.core.timezones import check_timezone
     from wattsplit.engine.methods import load_method
     from wattsplit.engine.settings import Settings
-    from wattsplit.extraction import extract_for
+    from wattsplit.engine.tuning import extract_for
     from wattsplit.files import from_arrays
-    from wattsplit.timezones import check_timezone
+    from wattsplit.results.analysis import Analysis
 
     if power_w is None:
         if not hasattr(t, "index") or callable(t.index) or getattr(t, "ndim", 1) != 1:

@@ -1,5 +1,5 @@
 import sys
 
-from wattsplit.cli import main
+from wattsplit.commands.cli import main
 
 sys.exit(main())

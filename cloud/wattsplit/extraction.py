@@ -8,23 +8,14 @@ import numba
 import numpy as np
 from numba.extending import register_jitable
 
-from wattsplit.engine.settings import Settings
-from wattsplit.errors import InputError
-from wattsplit.readings import Readings
-from wattsplit.recording import Recording, Rows, Track, as_rows
-from wattsplit.span import MINUTE_MS
+from wattsplit.core.readings import Readings
+from wattsplit.core.recording import Recording, Rows, Track, as_rows
+from wattsplit.core.span import MINUTE_MS
 from wattsplit_shared import slow_trace, spectral, spectral_eigen, transitions
 from wattsplit_shared.channel import WHOLE, longest_silence_ms
 from wattsplit_shared.tables import COLUMNS, EIGEN_DELTAS, MEAN_DELTAS, MINUTES, SAMPLES
 
 _CHUNK_READINGS = 1 << 18
-_SPECTRAL_METHODS = ("sc-m", "sc-ev")
-_AGENT_SPECTRAL_PARAMETERS = {
-    "window": spectral.WINDOW,
-    "clusters": spectral.CLUSTERS,
-    "sigma": spectral.KERNEL_WIDTH_DW / 10,
-    "k": round(spectral.SUM_THRESHOLD / spectral_eigen.VECTOR_ONE, 6),
-}
 
 for _module in (slow_trace, spectral, spectral_eigen):
     for _, _helper in inspect.getmembers(_module, inspect.isfunction):
@@ -53,39 +44,6 @@ AS_AGENT = Tuning()
 def extract(series: Iterable[Readings], *, deltas: bool = True, tuning: Tuning = AS_AGENT) -> Recording:
     """What an agent would have sent for these readings. Only SC-M and SC-EV need the `deltas`."""
     return Recording.merge(Recording({one.channel.label: _extract_track(one, deltas, tuning)}) for one in series)
-
-
-def extract_for(series: Iterable[Readings], settings: Settings) -> Recording:
-    """Just what the settings' method needs, with those of its parameters that act at extraction."""
-    given = settings.parameters
-    if settings.method in _SPECTRAL_METHODS:
-        chosen = _AGENT_SPECTRAL_PARAMETERS | given
-        tuning = Tuning(
-            window=int(chosen["window"]),
-            clusters=int(chosen["clusters"]),
-            kernel_width_dw=round(10 * chosen["sigma"]),
-            sum_threshold=int(spectral_eigen.VECTOR_ONE * chosen["k"]),
-        )
-        return extract(series, tuning=tuning)
-    tuning = Tuning(
-        threshold_dw=int(min(10 * given.get("t", np.inf), transitions.THRESHOLD_DW)),
-        least_margin=int(max(given.get("t0", 0), given.get("t1", 0))),
-    )
-    return extract(series, deltas=False, tuning=tuning)
-
-
-def check_streamable(settings: Settings) -> None:
-    """Raise InputError for a parameter that needs the raw readings, which agents do not send."""
-    for name, value in settings.parameters.items():
-        if value != _AGENT_SPECTRAL_PARAMETERS.get(name, value):
-            limit = f"agents compute the deltas with {name} = {_AGENT_SPECTRAL_PARAMETERS[name]:g}"
-        elif name == "t" and 10 * value < transitions.THRESHOLD_DW:
-            limit = f"agents send only changes of {transitions.THRESHOLD_DW / 10:g} W or more"
-        elif name in ("t0", "t1") and value > transitions.margin_for(0):
-            limit = f"agents send at most {transitions.margin_for(0)} readings on each side of a change"
-        else:
-            continue
-        raise InputError(f"{name} = {value:g} needs the raw readings, and {limit}: use it with `wattsplit analyze`")
 
 
 def _extract_track(readings: Readings, deltas: bool, tuning: Tuning) -> Track:

@@ -1,32 +1,19 @@
 """The uplink's MQTT connection on CPython."""
 
-import socket
 import threading
 from collections import deque
 from collections.abc import Callable
 from typing import Any
 
 from paho.mqtt.client import Client
-from paho.mqtt.enums import CallbackAPIVersion
 
 from wattsplit_edge import tls
 from wattsplit_edge.config import Config
+from wattsplit_edge.paho_client import new_client
 from wattsplit_edge.uplink import KEEPALIVE_S, LOST, REFUSED, REFUSED_MESSAGE, SUBSCRIBED, WILL
 from wattsplit_shared import topics
 
 _BAD_CREDENTIALS = (134, 135)  # MQTT's reason codes for a bad password, and for not authorised
-
-
-def new_client(client_id: str, username: str, password: str, *, reconnect: bool) -> Client:
-    client = Client(CallbackAPIVersion.VERSION2, client_id, reconnect_on_failure=reconnect)
-    if username:
-        client.username_pw_set(username, password)
-    client.on_socket_open = _send_at_once
-    return client
-
-
-def _send_at_once(_: Client, __: Any, sock: Any) -> None:
-    sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
 
 
 class PahoLink:

@@ -12,7 +12,7 @@ from paho.mqtt.client import Client, MQTTMessage
 from wattsplit_edge import disk, tls
 from wattsplit_edge.config import HomeBroker
 from wattsplit_edge.log import Trouble
-from wattsplit_edge.paho_link import new_client
+from wattsplit_edge.paho_client import new_client
 from wattsplit_edge.uplink import KEEPALIVE_S
 
 # Nothing else passes, so a service cannot command the household's devices.

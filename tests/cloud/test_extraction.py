@@ -4,9 +4,10 @@ import pytest
 from tests import naive_spectral
 from tests.signals import awkward, flat, joined, part, real, steady, streamed
 from wattsplit import extraction
+from wattsplit.core.errors import InputError
 from wattsplit.engine.settings import Settings
-from wattsplit.errors import InputError
-from wattsplit.extraction import check_streamable, extract, extract_for
+from wattsplit.engine.tuning import check_streamable, extract_for
+from wattsplit.extraction import extract
 from wattsplit_shared.channel import longest_silence_ms
 from wattsplit_shared.tables import EIGEN_DELTAS, MEAN_DELTAS, MINUTES, SAMPLES
 

@@ -3,7 +3,7 @@ import polars as pl
 import pytest
 
 from tests.reference import reference_path
-from wattsplit.errors import InputError
+from wattsplit.core.errors import InputError
 from wattsplit.simulate import simulate_home
 from wattsplit.simulate.catalogue import KINDS
 

@@ -15,10 +15,10 @@ import pytest
 from fastapi.testclient import TestClient
 
 from tests.stack import bearer, deliver
-from wattsplit.api.app import create_app
 from wattsplit.service.config import Config
 from wattsplit.service.context import Service
-from wattsplit.worker.job import catch_up
+from wattsplit.service.worker.job import catch_up
+from wattsplit.web.app import create_app
 from wattsplit_edge.spool import Spool
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from tests.cloud.files.logs import home, only, read, stamps, write
-from wattsplit.errors import InputError
+from wattsplit.core.errors import InputError
 from wattsplit_edge import replay_file
 from wattsplit_edge.errors import AgentError
 from wattsplit_shared.channel import longest_silence_ms

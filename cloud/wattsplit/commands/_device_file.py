@@ -3,8 +3,8 @@
 import math
 from pathlib import Path
 
+from wattsplit.core.errors import InputError
 from wattsplit.engine.settings import Device
-from wattsplit.errors import InputError
 from wattsplit.files import parse_numbers, read_table
 
 _COLUMNS = ("name", "min_w", "max_w")

@@ -4,8 +4,8 @@ import argparse
 import math
 from pathlib import Path
 
+from wattsplit.core.errors import InputError
 from wattsplit.engine.settings import DEFAULT_METHOD, METHODS, Device, Settings
-from wattsplit.errors import InputError
 
 
 def add_method_options(parser: argparse.ArgumentParser) -> None:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from wattsplit.commands import Subparsers
-from wattsplit.errors import InputError
+from wattsplit.core.errors import InputError
 
 if TYPE_CHECKING:
     from sqlalchemy import Connection

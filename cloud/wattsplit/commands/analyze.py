@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING
 from wattsplit.commands import Subparsers
 from wattsplit.commands._file_options import add_file_options, read_options
 from wattsplit.commands._method_options import add_method_options, method_settings
-from wattsplit.errors import InputError
+from wattsplit.core.errors import InputError
 
 if TYPE_CHECKING:
-    from wattsplit.analysis import Analysis
+    from wattsplit.results.analysis import Analysis
 
 
 def register(subparsers: Subparsers) -> None:
@@ -30,15 +30,15 @@ def register(subparsers: Subparsers) -> None:
 def _run(options: argparse.Namespace) -> None:
     import msgspec
 
-    from wattsplit.summary_table import format_summary
+    from wattsplit.results.summary_table import format_summary
 
     _check_outputs([output for output in (options.series, options.report) if output], options.files)
     analysis, understood = _analyse(options)
     if options.series:
         analysis.series().write_parquet(options.series)
     if options.report:
-        from wattsplit.report.standalone import write_report
-        from wattsplit.tariffs import Tariffs
+        from wattsplit.results.tariffs import Tariffs
+        from wattsplit.web.report.standalone import write_report
 
         zone = analysis.settings.timezone
         tariffs = None if options.price is None else Tariffs.flat(options.price, options.currency, zone)
@@ -67,10 +67,10 @@ def _analyse(options: argparse.Namespace) -> tuple["Analysis", list[str]]:
 
     from tqdm import tqdm
 
-    from wattsplit.analysis import Analysis
-    from wattsplit.extraction import extract_for
+    from wattsplit.core.timezones import check_timezone
+    from wattsplit.engine.tuning import extract_for
     from wattsplit.files import read_log
-    from wattsplit.timezones import check_timezone
+    from wattsplit.results.analysis import Analysis
 
     settings = method_settings(options, check_timezone(options.timezone or "UTC"))
     log = read_log(options.files, read_options(options))

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from wattsplit.commands import Subparsers
 from wattsplit.commands._service_options import add_command, open_service
-from wattsplit.errors import InputError
+from wattsplit.core.errors import InputError
 
 
 def register(subparsers: Subparsers) -> None:
@@ -19,7 +19,7 @@ def register(subparsers: Subparsers) -> None:
 
 
 def _backup(options: argparse.Namespace) -> None:
-    from wattsplit.service import backups
+    from wattsplit.service.admin import backups
 
     with open_service(options) as service:
         count = backups.back_up(service, options.file)
@@ -27,8 +27,8 @@ def _backup(options: argparse.Namespace) -> None:
 
 
 def _restore(options: argparse.Namespace) -> None:
-    from wattsplit.broker import mosquitto
-    from wattsplit.service import backups
+    from wattsplit.service.admin import backups
+    from wattsplit.service.broker import mosquitto
     from wattsplit.store import households
 
     with open_service(options, must_exist=False) as service:
@@ -45,7 +45,7 @@ def _restore(options: argparse.Namespace) -> None:
 
 
 def _move(options: argparse.Namespace) -> None:
-    from wattsplit.service import backups
+    from wattsplit.service.admin import backups
 
     with open_service(options) as service:
         count = backups.move(service, options.url)

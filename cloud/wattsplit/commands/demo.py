@@ -16,7 +16,7 @@ def register(subparsers: Subparsers) -> None:
 
 
 def _run(options: argparse.Namespace) -> None:
-    from wattsplit.service import demo
+    from wattsplit.commands.running import demo
 
     meter = demo.logged_meter(options.files, read_options(options)) if options.files else demo.simulated_meter()
     demo.run(meter, options.http_port)

@@ -14,9 +14,9 @@ def register(subparsers: Subparsers) -> None:
 
 
 def _run(options: argparse.Namespace) -> None:
-    from wattsplit.broker import mosquitto
-    from wattsplit.broker.link import SERVICE_USER
     from wattsplit.service import keys
+    from wattsplit.service.broker import mosquitto
+    from wattsplit.service.link import SERVICE_USER
     from wattsplit.store import agents
 
     config = read_config(options)

@@ -9,8 +9,8 @@ from pathlib import Path
 from wattsplit.commands import Subparsers
 from wattsplit.commands._file_options import add_file_options, read_options
 from wattsplit.commands._method_options import add_method_options, method_settings, named_number
+from wattsplit.core.errors import InputError
 from wattsplit.engine.settings import DEFAULT_METHOD
-from wattsplit.errors import InputError
 
 
 def register(subparsers: Subparsers) -> None:
@@ -51,11 +51,11 @@ def _positive(text: str) -> float:
 
 
 def _run(options: argparse.Namespace) -> None:
-    from wattsplit.evaluation.home import MeteredHome, found_loads, predicted_loads
-    from wattsplit.evaluation.labelling import label_by_name
-    from wattsplit.evaluation.scoring import evaluate
+    from wattsplit.core.timezones import check_timezone
     from wattsplit.files import ReadOptions, read_columns
-    from wattsplit.timezones import check_timezone
+    from wattsplit.results.evaluation.home import MeteredHome, found_loads, predicted_loads
+    from wattsplit.results.evaluation.labelling import label_by_name
+    from wattsplit.results.evaluation.scoring import evaluate
 
     if options.predictions and (options.method != DEFAULT_METHOD or options.parameters or options.devices):
         raise InputError("--predictions runs no method, so leave out --method, --set and --devices")
@@ -80,6 +80,6 @@ def _run(options: argparse.Namespace) -> None:
     )
     print(json.dumps(evaluation.as_json(), indent=2) if options.json else evaluation.as_text())
     if options.plots:
-        from wattsplit.evaluation.plots import write_plots
+        from wattsplit.results.evaluation.plots import write_plots
 
         print("Wrote", *write_plots(evaluation, options.plots, settings.timezone), file=sys.stderr)

@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING
 from wattsplit.commands import Subparsers
 from wattsplit.commands._method_options import add_method_options, method_settings
 from wattsplit.commands._service_options import add_command, add_port_options, find_household, open_service
-from wattsplit.errors import InputError
+from wattsplit.core.errors import InputError
 
 if TYPE_CHECKING:
     from sqlalchemy import Connection
 
+    from wattsplit.service.admin.enrolment import Enroller
     from wattsplit.service.context import Service
-    from wattsplit.service.enrolment import Enroller
 
 _ISSUER = "command line"
 _LABELS = {
@@ -50,7 +50,7 @@ def register(subparsers: Subparsers) -> None:
 
 
 def _add(options: argparse.Namespace) -> None:
-    from wattsplit.service.enrolment import report_url
+    from wattsplit.service.admin.enrolment import report_url
     from wattsplit.store import households, tokens
 
     with open_service(options, must_exist=False) as service:
@@ -80,7 +80,7 @@ def _enrol(options: argparse.Namespace) -> None:
 
 
 def _token(options: argparse.Namespace) -> None:
-    from wattsplit.service.enrolment import replace_token, report_url
+    from wattsplit.service.admin.enrolment import replace_token, report_url
 
     with open_service(options) as service:
         with service.database.write() as db:
@@ -102,7 +102,7 @@ def _set_method(options: argparse.Namespace) -> None:
 
 
 def _delete(options: argparse.Namespace) -> None:
-    from wattsplit.service.enrolment import delete_household
+    from wattsplit.service.admin.enrolment import delete_household
 
     with open_service(options) as service:
         with service.database.read() as db:
@@ -131,8 +131,8 @@ def _list(options: argparse.Namespace) -> None:
 
 def _enroller(service: "Service", options: argparse.Namespace) -> "Enroller":
     """Ports given here are for a service that has not run yet."""
+    from wattsplit.service.admin.enrolment import Enroller
     from wattsplit.service.endpoints import Endpoints
-    from wattsplit.service.enrolment import Enroller
 
     return Enroller(service, Endpoints.of(service.config) if options.http_port or options.mqtt_port else None)
 

@@ -22,7 +22,7 @@ def _run(options: argparse.Namespace) -> None:
             with service.database.write() as db:
                 backlog.reanalyse(db, household.id)
         if not has_workers:
-            from wattsplit.worker.job import catch_up
+            from wattsplit.service.worker.job import catch_up
 
             catch_up(service.database)
     print(f"Households {'handed to the running workers' if has_workers else 'analysed again'}: {len(chosen)}")

@@ -33,25 +33,25 @@ def register(subparsers: Subparsers) -> None:
 
 
 def _serve(options: argparse.Namespace) -> None:
-    from wattsplit.service import processes
+    from wattsplit.commands.running import processes
 
     processes.run_all(read_config(options), processes.begin(), _announce)
 
 
 def _api(options: argparse.Namespace) -> None:
-    from wattsplit.service import processes
+    from wattsplit.commands.running import processes
 
     processes.run_api(read_config(options), processes.begin(), _announce)
 
 
 def _ingest(options: argparse.Namespace) -> None:
-    from wattsplit.service import processes
+    from wattsplit.commands.running import processes
 
     processes.run_ingest(read_config(options), processes.begin())
 
 
 def _worker(options: argparse.Namespace) -> None:
-    from wattsplit.service import processes
+    from wattsplit.commands.running import processes
 
     processes.run_worker(read_config(options), processes.begin(), is_child=options.child)
 

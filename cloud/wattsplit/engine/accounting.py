@@ -2,13 +2,14 @@
 
 import numpy as np
 
+from wattsplit.core.arrays import Floats, Times
+from wattsplit.core.recording import Rows
+from wattsplit.core.span import DAY_MS, HOUR_MS, MINUTE_MS, QUARTER_MS, Span
 from wattsplit.engine.mains import Mains
 from wattsplit.engine.model import Supply
-from wattsplit.engine.steps import Floats, Steps, Times, all_times
+from wattsplit.engine.steps import Steps, all_times
 from wattsplit.engine.supply import is_obscured
 from wattsplit.engine.usage import JOULES_PER_KWH, PIECE, QUARTER, Energy, Usage, make_rows, power_of
-from wattsplit.recording import Rows
-from wattsplit.span import DAY_MS, HOUR_MS, MINUTE_MS, QUARTER_MS, Span
 from wattsplit_shared.channel import BATTERY, SOLAR
 
 ALWAYS_ON_LOOKBACK_MS = 12 * HOUR_MS

@@ -5,11 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 
+from wattsplit.core.arrays import Floats
+from wattsplit.core.recording import Rows
+from wattsplit.core.span import HOUR_MS, MINUTE_MS, Span
 from wattsplit.engine.model import CONFIDENT, HomeModel, Lesson
 from wattsplit.engine.settings import Correction, Settings
-from wattsplit.engine.steps import Floats
-from wattsplit.recording import Rows
-from wattsplit.span import HOUR_MS, MINUTE_MS, Span
 
 # Runs are alike within these widths, in the logarithms of watts and seconds.
 _WIDTHS = np.array([0.07, 1.0])

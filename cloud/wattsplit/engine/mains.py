@@ -6,10 +6,11 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from wattsplit.core.arrays import Floats, Times
+from wattsplit.core.recording import Recording, Rows, Track
+from wattsplit.core.span import MINUTE_MS
 from wattsplit.engine.noise import without_noise
-from wattsplit.engine.steps import Floats, Steps, Times, all_times, rebuild, typical_period_ms
-from wattsplit.recording import Recording, Rows, Track
-from wattsplit.span import MINUTE_MS
+from wattsplit.engine.steps import Steps, all_times, rebuild, typical_period_ms
 from wattsplit_shared.channel import BATTERY, GRID, SOLAR, SUBMETER, WHOLE, Channel, longest_silence_ms
 from wattsplit_shared.tables import COUNTERS, MINUTES, SAMPLES
 

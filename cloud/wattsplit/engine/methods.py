@@ -3,11 +3,11 @@
 import importlib
 from typing import Protocol, cast
 
+from wattsplit.core.errors import InputError
+from wattsplit.core.recording import Rows
 from wattsplit.engine.mains import Mains
 from wattsplit.engine.model import HomeModel
 from wattsplit.engine.settings import METHODS, Settings
-from wattsplit.errors import InputError
-from wattsplit.recording import Rows
 
 _MODULES = {
     "auto": "wattsplit.engine.auto.method",

@@ -3,21 +3,9 @@
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-UNKNOWN = "unknown"
-TYPE_NAMES = {
-    "fridge": "Fridge or freezer",
-    "kettle": "Kettle",
-    "microwave": "Microwave",
-    "toaster": "Toaster",
-    "dishwasher": "Dishwasher",
-    "washing_machine": "Washing machine",
-    "tumble_dryer": "Dryer",
-    "oven": "Oven or stove",
-    "water_heater": "Water heater or shower",
-    "heat_pump": "Heat pump or air conditioner",
-    "space_heater": "Space heater",
-    "ev_charger": "Car charger",
-}
+from wattsplit.core.kinds import UNKNOWN
+from wattsplit.core.words import format_power
+
 MAX_APPLIANCES = 25
 CONFIDENT = 0.8  # a name at or above this is shown as confident
 
@@ -89,10 +77,6 @@ class HomeModel:
         models = {one.method: one for one in (*self.set_aside, replace(self, set_aside=())) if one.method}
         model = models.pop(method, HomeModel(method))
         return replace(model, next_id=self.next_id, submeter_ids=self.submeter_ids, set_aside=tuple(models.values()))
-
-
-def format_power(watts: float) -> str:
-    return f"{watts / 1000:.1f} kW" if watts >= 995 else f"{round(watts, -1 if watts >= 100 else 0):.0f} W"
 
 
 def unknown_name(watts: float) -> str:

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from wattsplit.core.recording import Track
 from wattsplit.engine.steps import typical_period_ms
-from wattsplit.recording import Track
 from wattsplit_shared.tables import MINUTES, SAMPLES
 from wattsplit_shared.transitions import THRESHOLD_DW
 

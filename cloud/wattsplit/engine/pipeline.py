@@ -7,6 +7,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from wattsplit.core.recording import Recording, Rows
+from wattsplit.core.span import DAY_MS, HOUR_MS, MINUTE_MS, Span
 from wattsplit.engine.accounting import ALWAYS_ON_LOOKBACK_MS, account
 from wattsplit.engine.lessons import apply_lessons, take_lessons
 from wattsplit.engine.mains import Mains
@@ -16,8 +18,6 @@ from wattsplit.engine.settings import Settings
 from wattsplit.engine.submeters import list_submeters, submeter_loads
 from wattsplit.engine.supply import assess_supply, supply_notes
 from wattsplit.engine.usage import PIECE, RUN, Energy, Usage
-from wattsplit.recording import Recording, Rows
-from wattsplit.span import DAY_MS, HOUR_MS, MINUTE_MS, Span
 
 COARSEST_PERIOD_MS = 150_000
 _YOUNG_DAYS = 2
@@ -27,7 +27,7 @@ Reader = Callable[[Span], Recording]
 
 
 @dataclass(frozen=True)
-class Step:
+class Instalment:
     """A piece of work to store in one go. To stop here and resume later, pass `remaining` as `changed`."""
 
     model: HomeModel
@@ -37,7 +37,7 @@ class Step:
 
 def update(
     read: Reader, days: Sequence[int], changed: Span | None, model: HomeModel, settings: Settings, ahead: int = 0
-) -> Iterator[Step]:
+) -> Iterator[Instalment]:
     """Take in new data, new corrections or another method, a few weeks at a time.
 
     `read` gives the home's merged recording in a span, and `days` lists in order every UTC day with data, counted
@@ -64,11 +64,11 @@ def update(
         changed = _span_of(all_days)
     stale = days_in(all_days, changed and changed.widened(method.CONTEXT_MS))
     if changed is None or not len(stale):
-        yield Step(model, None, None)
+        yield Instalment(model, None, None)
         return
 
     if not _learning_is_due(all_days, changed, model):
-        yield Step(model, _usage(mains_around(_span_of(stale)), _span_of(stale), model, method, settings), None)
+        yield Instalment(model, _usage(mains_around(_span_of(stale)), _span_of(stale), model, method, settings), None)
         return
     windows = _windows(all_days, days_in(all_days, changed), method.LEARNING_DAYS)
     stretches = _prepared_ahead(
@@ -82,7 +82,7 @@ def update(
             # Old data that arrives late must not leave the model as the home was then.
             latest = mains_around(_span_of(all_days[-method.LEARNING_DAYS :]))
             model = _learn(latest, replace(model, supply=assess_supply(latest, supply)), method, settings)
-        yield Step(model, usage, None if following is None else Span(span.end_ms, changed.end_ms))
+        yield Instalment(model, usage, None if following is None else Span(span.end_ms, changed.end_ms))
 
 
 def _prepared_ahead(

@@ -4,7 +4,8 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
-from wattsplit.engine.model import TYPE_NAMES, UNKNOWN, Appliance, HomeModel, Lesson, State, unknown_name
+from wattsplit.core.kinds import TYPE_NAMES, UNKNOWN
+from wattsplit.engine.model import Appliance, HomeModel, Lesson, State, unknown_name
 from wattsplit.engine.settings import Correction
 
 _SAID_BY_HOUSEHOLD = "You said what it is."

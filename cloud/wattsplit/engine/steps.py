@@ -5,15 +5,12 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from numpy.typing import NDArray
 
-from wattsplit.recording import Track
-from wattsplit.span import MINUTE_MS
+from wattsplit.core.arrays import Floats, Times
+from wattsplit.core.recording import Track
+from wattsplit.core.span import MINUTE_MS
 from wattsplit_shared.channel import longest_silence_ms
 from wattsplit_shared.tables import MINUTES, SAMPLES
-
-Times = NDArray[np.int64]
-Floats = NDArray[np.float64]
 
 
 @dataclass(frozen=True)

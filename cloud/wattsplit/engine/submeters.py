@@ -4,13 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 
+from wattsplit.core.recording import Rows
+from wattsplit.core.span import MINUTE_MS
 from wattsplit.engine.accounting import as_pieces
 from wattsplit.engine.mains import Mains
 from wattsplit.engine.model import Appliance, HomeModel
 from wattsplit.engine.steps import Steps
 from wattsplit.engine.usage import PIECE, RUN, make_rows
-from wattsplit.recording import Rows
-from wattsplit.span import MINUTE_MS
 from wattsplit_shared.channel import SUBMETER
 
 _RUNNING_W = 20

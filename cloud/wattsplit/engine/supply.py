@@ -3,10 +3,10 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from wattsplit.core.arrays import Times
+from wattsplit.core.span import DAY_MS, HOUR_MS, MINUTE_MS
 from wattsplit.engine.mains import Mains
 from wattsplit.engine.model import Supply
-from wattsplit.engine.steps import Times
-from wattsplit.span import DAY_MS, HOUR_MS, MINUTE_MS
 from wattsplit_shared.channel import BATTERY
 
 _DAY_S = DAY_MS / 1000

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from wattsplit.engine.steps import Floats, Steps, Times
-from wattsplit.recording import Rows
-from wattsplit.span import QUARTER_MS, Span
+from wattsplit.core.arrays import Floats, Ids
+from wattsplit.core.recording import Rows
+from wattsplit.core.span import QUARTER_MS, Span
+from wattsplit.engine.steps import Steps
 
 JOULES_PER_KWH = 3.6e6
 
@@ -47,7 +48,7 @@ class Energy:
     """Energy by quarter of an hour. Appliances, always-on and other add up to the total in every row."""
 
     quarters: Rows  # QUARTER
-    appliance_ids: Times
+    appliance_ids: Ids
     appliance_kwh: Floats  # a row for each quarter, a column for each appliance
 
     @property

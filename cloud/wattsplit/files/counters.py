@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from wattsplit.files.trace import Times, Values
-from wattsplit.span import HOUR_MS
+from wattsplit.core.arrays import Times
+from wattsplit.core.span import HOUR_MS
+from wattsplit.files.trace import Values
 
 MAX_HOME_W = 100_000
 _LONGEST_BLIP_ROWS = 3

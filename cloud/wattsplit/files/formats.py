@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 import polars as pl
 
-from wattsplit.errors import InputError
+from wattsplit.core.errors import InputError
 from wattsplit.files import limits
 from wattsplit.files.limits import check_limit
 from wattsplit.files.options import ReadOptions

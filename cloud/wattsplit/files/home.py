@@ -5,14 +5,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from wattsplit.errors import InputError
+from wattsplit.core.errors import InputError
+from wattsplit.core.readings import Readings
+from wattsplit.core.span import DAY_MS, HOUR_MS, MINUTE_MS
 from wattsplit.files import limits
 from wattsplit.files.limits import check_limit
 from wattsplit.files.pace import regular_parts, sample_at
-from wattsplit.files.trace import Trace, Values, spread_sample, usual_step_ms
+from wattsplit.files.trace import LoggedSeries, Values, spread_sample, usual_step_ms
 from wattsplit.files.vocabulary import Flow
-from wattsplit.readings import Readings
-from wattsplit.span import DAY_MS, HOUR_MS, MINUTE_MS
 from wattsplit_shared.channel import BATTERY, GRID, MAX_NAME_BYTES, SOLAR, SUBMETER, Channel, longest_silence_ms
 from wattsplit_shared.tables import MAX_POWER_W
 from wattsplit_shared.wire import MAX_CHANNELS
@@ -25,13 +25,13 @@ _YEAR_MS = 365.25 * DAY_MS
 class Flows:
     """Each flow's traces by phase, where 0 is the total. The traces of one phase add up."""
 
-    traces: dict[Flow, dict[int, list[Trace]]]
-    submeters: dict[str, Trace]
-    reactive: Trace | None = None
+    traces: dict[Flow, dict[int, list[LoggedSeries]]]
+    submeters: dict[str, LoggedSeries]
+    reactive: LoggedSeries | None = None
     apparent: bool = False
 
 
-def add(terms: Sequence[tuple[float, Trace]], needed: int = 0) -> Trace:
+def add(terms: Sequence[tuple[float, LoggedSeries]], needed: int = 0) -> LoggedSeries:
     """A signed sum. It is unknown where one of the first `needed` terms is, or where all are."""
     traces = [trace for _, trace in terms]
     if len(terms) == 1 and terms[0][0] == 1:
@@ -52,7 +52,7 @@ def add(terms: Sequence[tuple[float, Trace]], needed: int = 0) -> Trace:
             all_needed &= known
     total[~(any_known & all_needed)] = np.nan
     deciding = traces[:needed] or traces
-    return Trace(t_ms, total, on_change=all(trace.on_change for trace in deciding), means=traces[0].means)
+    return LoggedSeries(t_ms, total, on_change=all(trace.on_change for trace in deciding), means=traces[0].means)
 
 
 def channels(flows: Flows, notes: list[str]) -> list[Readings]:
@@ -89,7 +89,7 @@ def channels(flows: Flows, notes: list[str]) -> list[Readings]:
         grid, phases = add([(-1, grid)]), {n: add([(-1, one)]) for n, one in phases.items()}
         notes.append("The file counts power from the grid as negative, so its sign is turned round.")
 
-    found: list[tuple[str, int, str, Trace | None]] = [
+    found: list[tuple[str, int, str, LoggedSeries | None]] = [
         (GRID, 0, "", grid),
         (SOLAR, 0, "", solar),
         (BATTERY, 0, "", battery),
@@ -113,12 +113,12 @@ def channels(flows: Flows, notes: list[str]) -> list[Readings]:
     return series
 
 
-def _phases(by_phase: dict[int, list[Trace]]) -> dict[int, Trace]:
+def _phases(by_phase: dict[int, list[LoggedSeries]]) -> dict[int, LoggedSeries]:
     phases = {phase: add([(1, part) for part in parts]) for phase, parts in sorted(by_phase.items()) if phase}
     return phases if len(phases) > 1 else {}
 
 
-def _total(by_phase: dict[int, list[Trace]]) -> Trace:
+def _total(by_phase: dict[int, list[LoggedSeries]]) -> LoggedSeries:
     sums = [add([(1, part) for part in by_phase[phase]]) for phase in ([0] if 0 in by_phase else by_phase)]
     total = add([(1, one) for one in sums], needed=len(sums))
     if np.isnan(total.values).all():
@@ -126,30 +126,30 @@ def _total(by_phase: dict[int, list[Trace]]) -> Trace:
     return total
 
 
-def _some(trace: Trace) -> Values:
+def _some(trace: LoggedSeries) -> Values:
     return spread_sample(trace.values)
 
 
-def _beside(trace: Trace, other: Trace) -> Values:
+def _beside(trace: LoggedSeries, other: LoggedSeries) -> Values:
     """`other` at the times of `_some(trace)`."""
     return _some(other) if other.t_ms is trace.t_ms else sample_at(other, spread_sample(trace.t_ms))
 
 
-def _positive(trace: Trace) -> Trace:
+def _positive(trace: LoggedSeries) -> LoggedSeries:
     return replace(trace, values=-trace.values) if np.nansum(_some(trace)) < 0 else trace
 
 
-def _goes_negative(trace: Trace) -> bool:
+def _goes_negative(trace: LoggedSeries) -> bool:
     return bool(np.mean(_some(trace) < -_NOISE_W) > 0.001)
 
 
-def _rests_while(trace: Trace, other: Trace) -> bool:
+def _rests_while(trace: LoggedSeries, other: LoggedSeries) -> bool:
     """Whether the trace is often nil while the other flows, as import is and a home's consumption never is."""
     flowing = _beside(trace, other) > _NOISE_W
     return bool(flowing.any() and np.mean(np.abs(_some(trace)[flowing]) < 1) > 0.2)
 
 
-def _exceeds(solar: Trace | None, trace: Trace) -> bool:
+def _exceeds(solar: LoggedSeries | None, trace: LoggedSeries) -> bool:
     return solar is not None and bool(np.mean(_beside(trace, solar) > _some(trace) + _NOISE_W) > 0.01)
 
 
@@ -157,19 +157,21 @@ def _impossible_share(consumption_w: Values) -> float:
     return float(np.mean(consumption_w < -_NOISE_W))
 
 
-def _is_never_positive(trace: Trace) -> bool:
+def _is_never_positive(trace: LoggedSeries) -> bool:
     """Through a night too, so that it cannot be export."""
     return bool(trace.t_ms[-1] - trace.t_ms[0] >= DAY_MS and np.mean(_some(trace) > 0) < 0.001)
 
 
-def _is_reversed(grid: Trace, supplies: list[Trace]) -> bool:
+def _is_reversed(grid: LoggedSeries, supplies: list[LoggedSeries]) -> bool:
     if not supplies:
         return _is_never_positive(grid)
     supplied_w = sum(np.nan_to_num(_beside(grid, trace)) for trace in supplies)
     return _impossible_share(supplied_w + _some(grid)) > 0.05 + 5 * _impossible_share(supplied_w - _some(grid))
 
 
-def _battery(totals: dict[Flow, Trace], grid: Trace, solar: Trace | None, notes: list[str]) -> Trace | None:
+def _battery(
+    totals: dict[Flow, LoggedSeries], grid: LoggedSeries, solar: LoggedSeries | None, notes: list[str]
+) -> LoggedSeries | None:
     if Flow.BATTERY not in totals:
         terms = [(sign, totals[flow]) for sign, flow in ((1, Flow.DISCHARGE), (-1, Flow.CHARGE)) if flow in totals]
         return add(terms) if terms else None

@@ -1,6 +1,6 @@
 """How much a log may hold. Uploads are untrusted, and each limit is checked before the work that it guards."""
 
-from wattsplit.errors import InputError
+from wattsplit.core.errors import InputError
 
 MAX_FILE_BYTES = 4 << 30  # of one file, and of all that a call unpacks
 MAX_PACKING_RATIO = 300

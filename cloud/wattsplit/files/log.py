@@ -8,7 +8,10 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from wattsplit.errors import InputError
+from wattsplit.core.arrays import Times
+from wattsplit.core.errors import InputError
+from wattsplit.core.readings import MeterLog
+from wattsplit.core.timezones import check_timezone
 from wattsplit.files import limits
 from wattsplit.files.formats import label_channels, reading, tables_in
 from wattsplit.files.home import Flows, channels
@@ -27,12 +30,10 @@ from wattsplit.files.selection import (
 from wattsplit.files.sheet import Column, Sheet
 from wattsplit.files.sources import Source, open_sources
 from wattsplit.files.table import NotALogError, Table
-from wattsplit.files.trace import Times, Trace, in_order
+from wattsplit.files.trace import LoggedSeries, in_order
 from wattsplit.files.units import Kind, Unit, parse_unit
 from wattsplit.files.vocabulary import Flow
 from wattsplit.files.watts import Reading, gather, judge, to_watts, without_error_codes, without_impossible
-from wattsplit.readings import MeterLog
-from wattsplit.timezones import check_timezone
 from wattsplit_shared.wire import MAX_TIME_MS
 
 
@@ -105,12 +106,12 @@ def from_arrays(
     t_ms = t_ms[rows].astype(np.int64, copy=False)
     notes: list[str] = []
 
-    def clean(values: ArrayLike, name: str) -> Trace:
+    def clean(values: ArrayLike, name: str) -> LoggedSeries:
         array = np.asarray(values)
         if array.shape != times.shape or array.dtype.kind not in "fiu":
             raise InputError(f"{name} must hold one number for each of the {len(times):,} times")
         array = array if array.dtype.kind == "f" else array.astype(np.float64)
-        trace = without_error_codes(Trace(t_ms, array[rows]), name, notes)
+        trace = without_error_codes(LoggedSeries(t_ms, array[rows]), name, notes)
         trace = in_order(without_impossible(trace, name, notes), name)
         if np.isnan(trace.values).all():
             raise InputError(f"{name} has no readings")

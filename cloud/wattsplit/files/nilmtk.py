@@ -10,7 +10,7 @@ import hdf5plugin  # noqa: F401 (it registers Blosc, NILMTK's default compressio
 import numpy as np
 import polars as pl
 
-from wattsplit.errors import InputError
+from wattsplit.core.errors import InputError
 from wattsplit.files import limits
 from wattsplit.files.limits import check_limit
 from wattsplit.files.sources import Source

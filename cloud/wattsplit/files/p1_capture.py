@@ -13,11 +13,11 @@ import polars as pl
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from wattsplit.errors import InputError
+from wattsplit.core.errors import InputError
+from wattsplit.core.span import HOUR_MS
 from wattsplit.files.options import ReadOptions
 from wattsplit.files.sources import Source
 from wattsplit.files.table import Table, table_of
-from wattsplit.span import HOUR_MS
 from wattsplit_shared.p1 import ARC, MAX_TELEGRAM_BYTES, Parser, Telegram
 
 _NAMES = ["time", "grid (W)", "grid reactive (var)", "grid L1 (W)", "grid L2 (W)", "grid L3 (W)"]

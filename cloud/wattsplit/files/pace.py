@@ -7,10 +7,11 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
+from wattsplit.core.arrays import Times
+from wattsplit.core.span import DAY_MS, HOUR_MS, MINUTE_MS
 from wattsplit.files import limits
 from wattsplit.files.limits import check_limit
-from wattsplit.files.trace import Times, Trace, Values, spread_sample, usual_step_ms
-from wattsplit.span import DAY_MS, HOUR_MS, MINUTE_MS
+from wattsplit.files.trace import LoggedSeries, Values, spread_sample, usual_step_ms
 from wattsplit_shared.channel import MAX_PERIOD_MS, longest_silence_ms
 from wattsplit_shared.log_habits import LONG_STEP_MS, ROWS_TO_JUDGE, filling_period_ms, is_change_only, longest_hold_ms
 
@@ -21,7 +22,7 @@ _MAX_STRETCHES = 200
 _CHUNK_ROWS = 1 << 16
 
 
-def with_holding(trace: Trace, name: str, notes: list[str]) -> Trace:
+def with_holding(trace: LoggedSeries, name: str, notes: list[str]) -> LoggedSeries:
     """Notice a change-only log that does not say so, and its outages."""
     if trace.means:
         return trace
@@ -39,7 +40,7 @@ def with_holding(trace: Trace, name: str, notes: list[str]) -> Trace:
     return trace
 
 
-def _is_change_only(trace: Trace) -> bool:
+def _is_change_only(trace: LoggedSeries) -> bool:
     t_ms, values = trace.t_ms[:ROWS_TO_JUDGE], trace.values[:ROWS_TO_JUDGE]
     changes_w = np.nan_to_num(np.abs(np.diff(values)), nan=np.inf)
     return is_change_only(np.diff(t_ms).tolist(), changes_w.tolist())
@@ -88,7 +89,7 @@ def steps_with_silences(t_ms: Times) -> tuple[Times, Times]:
     return np.diff(t_ms, append=t_ms[-1] + period_ms[-1]), np.repeat(period_ms, end - first)
 
 
-def sample_at(trace: Trace, t_ms: Times) -> Values:
+def sample_at(trace: LoggedSeries, t_ms: Times) -> Values:
     """The value that holds at each time, or NaN."""
     if np.array_equal(trace.t_ms, t_ms):
         return trace.values
@@ -101,7 +102,7 @@ def sample_at(trace: Trace, t_ms: Times) -> Values:
     return np.where(holds, trace.values[rows], np.nan)
 
 
-def regular_parts(trace: Trace, name: str) -> Iterator[tuple[Times, Values, int]]:
+def regular_parts(trace: LoggedSeries, name: str) -> Iterator[tuple[Times, Values, int]]:
     """Times, known values and period of each part that the extractor can take as it is."""
     by_period: dict[int, list[tuple[Times, Values]]] = defaultdict(list)
     for t_ms, values, period_ms in _held_parts(trace, name) if trace.on_change else _paced_parts(trace):
@@ -118,12 +119,12 @@ def regular_parts(trace: Trace, name: str) -> Iterator[tuple[Times, Values, int]
         yield t_ms, values, period_ms
 
 
-def _paced_parts(trace: Trace) -> Iterator[tuple[Times, Values, int]]:
+def _paced_parts(trace: LoggedSeries) -> Iterator[tuple[Times, Values, int]]:
     for first, end, period_ms in stretches(trace.t_ms):
         yield trace.t_ms[first:end], trace.values[first:end], period_ms
 
 
-def _held_parts(trace: Trace, name: str) -> Iterator[tuple[Times, Values, int]]:
+def _held_parts(trace: LoggedSeries, name: str) -> Iterator[tuple[Times, Values, int]]:
     t_ms, values = trace.t_ms, trace.values
     steps_ms = np.diff(t_ms)
     if trace.means:  # a counter: the energy of an outage is known, but not when it was used

@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from dataclasses import dataclass, replace
 
-from wattsplit.errors import InputError
+from wattsplit.core.errors import InputError
 from wattsplit.files.sheet import Column
 from wattsplit.files.units import SPELLINGS, Kind, Unit
 from wattsplit.files.vocabulary import Flow, Meaning, meaning_of, words_of

@@ -8,7 +8,8 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 import numpy as np
 import polars as pl
 
-from wattsplit.errors import InputError
+from wattsplit.core.arrays import Indices, Times
+from wattsplit.core.errors import InputError
 from wattsplit.files import limits
 from wattsplit.files.formats import reading
 from wattsplit.files.growing import GrowingArray
@@ -18,7 +19,7 @@ from wattsplit.files.options import ReadOptions
 from wattsplit.files.table import NotALogError, Table
 from wattsplit.files.time_columns import find_time_columns
 from wattsplit.files.times import EARLIEST_MS, TimeReader
-from wattsplit.files.trace import Times, Trace, Values, in_order, spread_sample
+from wattsplit.files.trace import LoggedSeries, Values, in_order, spread_sample
 from wattsplit.files.units import SPELLINGS, Kind, Unit
 from wattsplit.files.vocabulary import Flow, Meaning, meaning_of, words_of
 from wattsplit.files.wall_clock import check_no_repeated_hour, to_utc
@@ -58,7 +59,7 @@ class Sheet:
         self.first_time = table.sample.select(self._time.cells).item(0, 0)
         self._is_emporia = time_name.lower().startswith("time bucket")
         self._on_change = "last changed" in words_of(time_name)
-        self._traces: dict[tuple[str, tuple[str, ...]], Trace] = {}
+        self._traces: dict[tuple[str, tuple[str, ...]], LoggedSeries] = {}
 
         others = [key for key in table.sample.columns if key not in self._time.all_keys]
         numeric = [key for key in others if _is_numeric(table.sample[key])]
@@ -82,7 +83,7 @@ class Sheet:
     def release(self) -> None:
         self._traces.clear()
 
-    def trace(self, column: Column) -> Trace:
+    def trace(self, column: Column) -> LoggedSeries:
         return self._traces[column.key, column.labels]
 
     def _join_units(self) -> None:
@@ -183,7 +184,7 @@ class Sheet:
             raise InputError(f"{table.file}: {unread:,} of {rows - blank:,} rows have no date from 1990 to 2099")
         if unread:
             self.notes.append(f"{table.file}: rows left out for having no readable or believable time: {unread:,}.")
-        groups: dict[tuple[str, ...], Times | slice] = {(): slice(None) if timed.all() else np.flatnonzero(timed)}
+        groups: dict[tuple[str, ...], Indices | slice] = {(): slice(None) if timed.all() else np.flatnonzero(timed)}
         if self._label_keys:
             number_of_row = np.where(timed, series.filled(), -1)
             order = np.argsort(number_of_row, kind="stable")
@@ -199,10 +200,10 @@ class Sheet:
                 self._leave_wall_clock(own_ms)
             for key in keys:
                 unit = readers[key].unit  # such cells come scaled already
-                trace = Trace(own_ms, values[key][members][logged], unit and replace(unit, scale=1))
+                trace = LoggedSeries(own_ms, values[key][members][logged], unit and replace(unit, scale=1))
                 self._traces[key, labels] = replace(trace, on_change=self._on_change, marks_end=self._time.marks_end)
 
-    def ordered(self, column: Column) -> Trace:
+    def ordered(self, column: Column) -> LoggedSeries:
         trace = in_order(self.trace(column), f"{self.table.file}: {column.name!r}")
         self._traces[column.key, column.labels] = trace
         return trace

@@ -6,7 +6,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from wattsplit.errors import InputError
+from wattsplit.core.errors import InputError
+from wattsplit.core.timezones import check_timezone
 from wattsplit.files import limits
 from wattsplit.files.formats import reading, tables_in
 from wattsplit.files.limits import check_limit
@@ -15,7 +16,6 @@ from wattsplit.files.options import DEFAULTS, ReadOptions
 from wattsplit.files.sources import open_sources
 from wattsplit.files.times import TimeReader
 from wattsplit.files.wall_clock import check_no_repeated_hour, to_utc
-from wattsplit.timezones import check_timezone
 from wattsplit_shared.wire import MAX_TIME_MS
 
 

@@ -14,7 +14,7 @@ from pathlib import Path, PurePosixPath
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from wattsplit.errors import InputError
+from wattsplit.core.errors import InputError
 from wattsplit.files import limits
 from wattsplit.files.limits import check_limit
 

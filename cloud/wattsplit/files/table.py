@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
-from wattsplit.errors import InputError
+from wattsplit.core.errors import InputError
 
 SAMPLE_ROWS = 300
 

@@ -11,7 +11,7 @@ from typing import Any
 
 import polars as pl
 
-from wattsplit.errors import InputError
+from wattsplit.core.errors import InputError
 from wattsplit.files import limits
 from wattsplit.files.header import find_header
 from wattsplit.files.limits import check_limit

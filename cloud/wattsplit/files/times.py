@@ -7,10 +7,10 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from wattsplit.errors import InputError
+from wattsplit.core.errors import InputError
+from wattsplit.core.span import DAY_MS, HOUR_MS, MINUTE_MS
 from wattsplit.files.growing import GrowingArray
 from wattsplit.files.numbers import NumberReader
-from wattsplit.span import DAY_MS, HOUR_MS, MINUTE_MS
 from wattsplit_shared.wire import MAX_TIME_MS
 
 NO_TIME = np.iinfo(np.int64).min

@@ -5,16 +5,16 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from wattsplit.errors import InputError
+from wattsplit.core.arrays import Times
+from wattsplit.core.errors import InputError
 from wattsplit.files.units import Unit
 
-Times = NDArray[np.int64]
 Values = NDArray[np.floating]
 _SAMPLE = 20_000
 
 
 @dataclass(frozen=True)
-class Trace:
+class LoggedSeries:
     """Values are NaN where the log says that it has none."""
 
     t_ms: Times
@@ -40,7 +40,7 @@ def usual_step_ms(t_ms: Times) -> int:
     return int(float(f"{steps_ms[np.abs(steps_ms - median_ms) <= median_ms / 4].mean():.3g}"))  # a clock that jitters
 
 
-def in_order(trace: Trace, subject: str) -> Trace:
+def in_order(trace: LoggedSeries, subject: str) -> LoggedSeries:
     """Sorted, with one row for each time: the last that has a value."""
     t_ms, values = trace.t_ms, trace.values
     if (t_ms[1:] > t_ms[:-1]).all():
@@ -69,12 +69,12 @@ def in_order(trace: Trace, subject: str) -> Trace:
     return kept
 
 
-def join(traces: dict[str, Trace], subject: str) -> Trace:
+def join(traces: dict[str, LoggedSeries], subject: str) -> LoggedSeries:
     """One series from several files. Where their paces differ, the finest has the stretch that it covers."""
     if len(traces) == 1:
         return next(iter(traces.values()))
     steps_ms = {file: usual_step_ms(trace.t_ms) for file, trace in traces.items()}
-    kept: dict[str, Trace] = {}
+    kept: dict[str, LoggedSeries] = {}
     for file in sorted(traces, key=lambda file: steps_ms[file]):
         trace = traces[file]
         for other_file, other in kept.items():
@@ -95,7 +95,7 @@ def join(traces: dict[str, Trace], subject: str) -> Trace:
     return in_order(replace(parts[0], t_ms=t_ms, values=values), subject)
 
 
-def _disagree(t_ms: Times, values: Values, other: Trace) -> bool:
+def _disagree(t_ms: Times, values: Values, other: LoggedSeries) -> bool:
     at = np.searchsorted(other.t_ms, t_ms, side="right") - 1
     near = t_ms - other.t_ms[at] <= usual_step_ms(other.t_ms)
     differences = np.abs(values - other.values[at])[near] > 0.05 * np.abs(values[near])

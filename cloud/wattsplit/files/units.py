@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from enum import Enum
 
-from wattsplit.errors import InputError
+from wattsplit.core.errors import InputError
 
 
 class Kind(Enum):

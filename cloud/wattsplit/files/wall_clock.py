@@ -4,8 +4,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from wattsplit.errors import InputError
-from wattsplit.span import DAY_MS, HOUR_MS, MINUTE_MS
+from wattsplit.core.errors import InputError
+from wattsplit.core.span import DAY_MS, HOUR_MS, MINUTE_MS
 
 _QUARTER_MS = 15 * MINUTE_MS  # clocks change only on the quarter of an hour
 _PADDING_ROWS = 4  # utilities pad the skipped hour, or stamp an interval's end with its first moment

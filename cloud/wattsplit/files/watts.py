@@ -4,14 +4,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from wattsplit.errors import InputError
+from wattsplit.core.errors import InputError
+from wattsplit.core.span import DAY_MS, HOUR_MS, MINUTE_MS
 from wattsplit.files import counters
 from wattsplit.files.pace import steps_with_silences
 from wattsplit.files.selection import Pick
-from wattsplit.files.trace import Trace, Values, join, spread_sample, usual_step_ms
+from wattsplit.files.trace import LoggedSeries, Values, join, spread_sample, usual_step_ms
 from wattsplit.files.units import PLAIN_AND_KILO, Kind, Unit
 from wattsplit.files.vocabulary import Flow
-from wattsplit.span import DAY_MS, HOUR_MS, MINUTE_MS
 from wattsplit_shared.channel import longest_silence_ms
 from wattsplit_shared.log_habits import ERROR_CODES
 from wattsplit_shared.tables import MAX_POWER_W
@@ -38,9 +38,9 @@ class Reading:
         return self.unit.symbol + style + " (judged from the values)" * self.guessed
 
 
-def gather(pick: Pick, told: Unit | None) -> Trace:
+def gather(pick: Pick, told: Unit | None) -> LoggedSeries:
     """The series from all of its files, with `unit` set where the user or the file states it."""
-    traces: dict[str, Trace] = {}
+    traces: dict[str, LoggedSeries] = {}
     for column in pick.columns:
         trace = column.sheet.ordered(column)
         file = column.sheet.table.file
@@ -57,7 +57,7 @@ def gather(pick: Pick, told: Unit | None) -> Trace:
     return join(traces, repr(pick.name))
 
 
-def judge(picks: list[Pick], traces: list[Trace], told: bool, main: Reading | None) -> Reading:
+def judge(picks: list[Pick], traces: list[LoggedSeries], told: bool, main: Reading | None) -> Reading:
     """One reading for columns that belong together, since an idle phase or tariff shows nothing by itself."""
     name, meaning, unit = picks[0].name, picks[0].meaning, traces[0].unit
     kind = unit.kind if unit else meaning.kind
@@ -120,7 +120,7 @@ def judge(picks: list[Pick], traces: list[Trace], told: bool, main: Reading | No
     return Reading(fits[0], bool(climbs), guessed=True)
 
 
-def _refuse_a_change_of_unit(name: str, trace: Trace) -> None:
+def _refuse_a_change_of_unit(name: str, trace: LoggedSeries) -> None:
     """No home draws about 1 W for a stretch of its log and never 0, but a sensor may be switched from kW to W."""
     some = spread_sample(trace.values)
     some = some[~np.isnan(some)]
@@ -134,13 +134,13 @@ def _refuse_a_change_of_unit(name: str, trace: Trace) -> None:
         )
 
 
-def _sizes(trace: Trace) -> Values:
+def _sizes(trace: LoggedSeries) -> Values:
     some = spread_sample(trace.values)
     some = trace.values if np.isnan(some).all() else some
     return np.abs(some[~np.isnan(some)]).astype(np.float64)
 
 
-def to_watts(trace: Trace, reading: Reading, name: str, notes: list[str]) -> Trace:
+def to_watts(trace: LoggedSeries, reading: Reading, name: str, notes: list[str]) -> LoggedSeries:
     scale = (trace.unit or reading.unit).scale
     t_ms, values = trace.t_ms, trace.values if scale == 1 else trace.values * scale
     if reading.is_counter:
@@ -150,13 +150,13 @@ def to_watts(trace: Trace, reading: Reading, name: str, notes: list[str]) -> Tra
         notes += [f"{name!r}: false readings and resets of the counter: {faults:,}."] if faults else []
         moves_wh *= HOUR_MS
         moves_wh /= np.diff(t_ms)
-        trace = Trace(t_ms, np.append(moves_wh, np.nan), on_change=True, means=True)
+        trace = LoggedSeries(t_ms, np.append(moves_wh, np.nan), on_change=True, means=True)
     elif reading.unit.kind == Kind.ENERGY:
         t_ms = t_ms if not trace.marks_end else t_ms - usual_step_ms(t_ms)
         steps_ms, periods_ms = steps_with_silences(t_ms)
         # A day may have 23 hours and a month 31 days, but a missing row does not stretch the one before it.
         lengths_ms = np.where(steps_ms < 1.5 * periods_ms, steps_ms, periods_ms)
-        trace = Trace(t_ms, values * HOUR_MS / lengths_ms, means=True)
+        trace = LoggedSeries(t_ms, values * HOUR_MS / lengths_ms, means=True)
         short = np.flatnonzero((steps_ms > lengths_ms) & (steps_ms <= longest_silence_ms(int(periods_ms.max()))))
         if len(short) and len(short) < len(t_ms) / 4:
             t_ms = np.insert(t_ms, short + 1, t_ms[short] + lengths_ms[short])
@@ -166,7 +166,7 @@ def to_watts(trace: Trace, reading: Reading, name: str, notes: list[str]) -> Tra
     return without_impossible(trace, name, notes)
 
 
-def without_error_codes(trace: Trace, name: str, notes: list[str]) -> Trace:
+def without_error_codes(trace: LoggedSeries, name: str, notes: list[str]) -> LoggedSeries:
     while len(trace.values):
         extremes = np.array([np.fmin.reduce(trace.values), np.fmax.reduce(trace.values)])
         codes = extremes[np.isin(extremes, np.array(ERROR_CODES, extremes.dtype))]
@@ -178,7 +178,7 @@ def without_error_codes(trace: Trace, name: str, notes: list[str]) -> Trace:
     return trace
 
 
-def without_impossible(trace: Trace, name: str, notes: list[str]) -> Trace:
+def without_impossible(trace: LoggedSeries, name: str, notes: list[str]) -> LoggedSeries:
     if not max(np.fmax.reduce(trace.values), -np.fmin.reduce(trace.values)) > MAX_POWER_W:
         return trace
     impossible = np.abs(trace.values) > MAX_POWER_W

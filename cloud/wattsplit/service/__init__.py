@@ -1,1 +1,1 @@
-"""What the running service shares: its settings, its secrets and its processes."""
+"""The running service. Its settings, keys and connections are here, and each of its jobs has a package below."""

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 from pydantic import Field, ValidationError
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
-from wattsplit.errors import InputError
+from wattsplit.core.errors import InputError
 
 Port = Annotated[int, Field(ge=0, le=65535)]
 _PREFIX = "WATTSPLIT_"

@@ -8,11 +8,11 @@ import msgspec
 from filelock import FileLock
 from sqlalchemy.exc import OperationalError
 
-from wattsplit.broker.link import SERVICE_USER, Link
-from wattsplit.errors import InputError
+from wattsplit.core.errors import InputError
 from wattsplit.service import keys
 from wattsplit.service.config import Config
 from wattsplit.service.endpoints import Endpoints
+from wattsplit.service.link import SERVICE_USER, Link
 from wattsplit.store import agents, properties
 from wattsplit.store.database import Database, first_line
 

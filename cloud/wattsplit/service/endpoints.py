@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 
 import ifaddr
 
-from wattsplit.errors import InputError
+from wattsplit.core.errors import InputError
 from wattsplit.service.config import Config
 
 LOOPBACK = "127.0.0.1"

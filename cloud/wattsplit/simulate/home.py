@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from wattsplit.errors import InputError
-from wattsplit.readings import Readings
+from wattsplit.core.errors import InputError
+from wattsplit.core.readings import Readings
 from wattsplit.simulate.catalogue import KINDS, furnish
 from wattsplit.simulate.meter import Meter, solar_w
 from wattsplit.simulate.parts import DAY_S, HOUR_S, Profile, Workshop

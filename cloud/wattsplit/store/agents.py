@@ -8,8 +8,8 @@ from typing import Any
 
 from sqlalchemy import Connection, bindparam, delete, func, insert, select, update
 
-from wattsplit.errors import InputError
-from wattsplit.span import DAY_MS, MINUTE_MS
+from wattsplit.core.errors import InputError
+from wattsplit.core.span import DAY_MS, MINUTE_MS
 from wattsplit.store.database import NotFoundError, now_ms
 from wattsplit.store.households import new_id
 from wattsplit.store.schema import agents, enrolment_codes

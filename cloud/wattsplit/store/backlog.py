@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 from sqlalchemy import BigInteger, ColumnElement, Connection, bindparam, case, delete, func, insert, select, update
 
-from wattsplit.span import Span
+from wattsplit.core.span import Span
 from wattsplit.store.database import now_ms
 from wattsplit.store.schema import backlog, changes
 from wattsplit_shared.wire import MAX_TIME_MS

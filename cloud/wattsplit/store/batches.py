@@ -7,8 +7,8 @@ from itertools import groupby
 
 from sqlalchemy import Connection, bindparam, delete, func, select, update
 
-from wattsplit.recording import Recording
-from wattsplit.span import Span
+from wattsplit.core.recording import Recording
+from wattsplit.core.span import Span
 from wattsplit.store import backlog, recordings
 from wattsplit.store.blobs import unpack_recording
 from wattsplit.store.database import now_ms, upsert

@@ -5,8 +5,8 @@ import zlib
 import msgspec
 import numpy as np
 
+from wattsplit.core.recording import Recording, Rows, Track, as_rows
 from wattsplit.engine.usage import QUARTER, Energy
-from wattsplit.recording import Recording, Rows, Track, as_rows
 from wattsplit_shared.channel import Channel
 
 _VERSION = b"\x01"

@@ -7,9 +7,9 @@ from typing import Any
 import msgspec
 from sqlalchemy import Connection, func, select
 
+from wattsplit.core.span import DAY_MS, Span
 from wattsplit.engine.model import HomeModel
 from wattsplit.engine.usage import Usage
-from wattsplit.span import DAY_MS, Span
 from wattsplit.store.blobs import pack_energy, pack_rows
 from wattsplit.store.database import replace_rows
 from wattsplit.store.recordings import day_span, days_touching

@@ -5,8 +5,8 @@ from dataclasses import replace
 import msgspec
 from sqlalchemy import Connection, func, insert, select, update
 
+from wattsplit.core.errors import InputError
 from wattsplit.engine.settings import Correction
-from wattsplit.errors import InputError
 from wattsplit.store import backlog
 from wattsplit.store.database import NotFoundError, now_ms
 from wattsplit.store.schema import corrections

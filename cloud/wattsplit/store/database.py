@@ -14,7 +14,7 @@ from sqlalchemy import URL, Connection, Table, create_engine, event, make_url, t
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.exc import ArgumentError, DBAPIError
 
-from wattsplit.errors import InputError
+from wattsplit.core.errors import InputError
 
 _SET_UP_LOCK = 0x77617474
 _SQLITE_WAIT_S = 30

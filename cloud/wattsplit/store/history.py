@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 from sqlalchemy import Connection
 
+from wattsplit.core.recording import Recording, Rows
+from wattsplit.core.span import Span
 from wattsplit.engine.usage import PIECE, RUN, Energy, clip_pieces
-from wattsplit.history import History
-from wattsplit.recording import Recording, Rows
-from wattsplit.span import Span
+from wattsplit.results.history import History
 from wattsplit.store import backlog, conclusions, corrections, recordings
 from wattsplit.store.blobs import unpack_energy, unpack_rows
 from wattsplit.store.households import Household

@@ -9,11 +9,11 @@ from typing import Any
 import msgspec
 from sqlalchemy import ColumnElement, Connection, Row, delete, func, insert, select, update
 
+from wattsplit.core.errors import InputError
+from wattsplit.core.timezones import check_timezone
 from wattsplit.engine.settings import DEFAULT_METHOD, Device, Settings
-from wattsplit.errors import InputError
 from wattsplit.store import backlog, schema
 from wattsplit.store.database import NotFoundError, moment, now_ms, upsert
-from wattsplit.timezones import check_timezone
 
 MAX_NAME_LENGTH = 100
 _table = schema.households
@@ -83,7 +83,7 @@ def change(db: Connection, household: Household, **fields: Any) -> Household:
     changed = replace(household, **fields)
     if changed.settings != household.settings:
         from wattsplit.engine.methods import load_method
-        from wattsplit.extraction import check_streamable
+        from wattsplit.engine.tuning import check_streamable
 
         for device in changed.devices:
             check_name(device.name)

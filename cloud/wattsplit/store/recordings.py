@@ -6,9 +6,9 @@ from itertools import groupby
 import numpy as np
 from sqlalchemy import ColumnElement, Connection, Table, insert, select
 
-from wattsplit.errors import InputError
-from wattsplit.recording import Recording
-from wattsplit.span import DAY_MS, Span
+from wattsplit.core.errors import InputError
+from wattsplit.core.recording import Recording
+from wattsplit.core.span import DAY_MS, Span
 from wattsplit.store import backlog
 from wattsplit.store.blobs import pack_recording, unpack_recording
 from wattsplit.store.database import now_ms, replace_rows

@@ -2,7 +2,7 @@
 
 from sqlalchemy import delete, select, update
 
-from wattsplit.span import DAY_MS
+from wattsplit.core.span import DAY_MS
 from wattsplit.store import backlog, recordings, schema
 from wattsplit.store.database import Database, now_ms
 

@@ -174,6 +174,23 @@ corrections = Table(
     Column("undone_ms", BigInteger),
 )
 
+tariffs = Table(
+    "tariffs",
+    metadata,
+    household_column(primary_key=True),
+    Column("valid_from", Text, primary_key=True),
+    Column("terms", JSON, nullable=False),
+)
+
+# `prices` has a little-endian double for each quarter of the UTC day, NaN where there is none.
+price_days = Table(
+    "price_days",
+    metadata,
+    household_column(primary_key=True),
+    Column("day", Integer, primary_key=True, autoincrement=False),
+    Column("prices", LargeBinary, nullable=False),
+)
+
 # Work to do
 
 # A row for each household. `since_ms` is null when nothing awaits analysis, and `due_ms` when no job is wanted.
@@ -226,4 +243,37 @@ usage_days = Table(
     Column("runs", LargeBinary, nullable=False),
     Column("pieces", LargeBinary, nullable=False),
     Index("ix_usage_days_day", "day"),
+)
+
+# Live state is in the database, so that any ingest, worker or API process can serve any household.
+live_states = Table(
+    "live_states",
+    metadata,
+    household_column(primary_key=True),
+    Column("format", Integer, nullable=False),
+    Column("present", LargeBinary, nullable=False),
+    Column("catalogue", LargeBinary, nullable=False),
+    Column("ledger", LargeBinary, nullable=False),
+    Column("silent_ms", BigInteger, index=True),  # when to raise the alarm if nothing more is heard
+)
+
+# The latest alert for each finding. `due_ms` is null once there is nothing left to send.
+alerts = Table(
+    "alerts",
+    metadata,
+    household_column(primary_key=True),
+    Column("finding_id", Text, primary_key=True),
+    Column("raised_ms", BigInteger, nullable=False),
+    Column("title", Text, nullable=False),
+    Column("message", Text, nullable=False),
+    Column("due_ms", BigInteger, index=True),
+    Column("attempts", Integer, nullable=False),
+)
+
+alert_destinations = Table(
+    "alert_destinations",
+    metadata,
+    household_column(primary_key=True),
+    Column("channel", Text, nullable=False),
+    Column("address", Text, nullable=False),
 )

@@ -7,7 +7,7 @@ from typing import Literal
 
 from sqlalchemy import Connection, func, insert, select, update
 
-from wattsplit.errors import InputError
+from wattsplit.core.errors import InputError
 from wattsplit.store.database import NotFoundError, now_ms
 from wattsplit.store.households import check_name, new_id
 from wattsplit.store.schema import tokens

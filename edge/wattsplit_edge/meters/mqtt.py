@@ -9,7 +9,7 @@ from typing import Any
 
 from wattsplit_edge import tls as tls_support
 from wattsplit_edge.meters._web import counter_wh
-from wattsplit_edge.paho_link import new_client
+from wattsplit_edge.paho_client import new_client
 from wattsplit_edge.reading import Reading
 
 _KEEPALIVE_S = 30

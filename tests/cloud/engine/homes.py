@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from wattsplit.analysis import Analysis
+from wattsplit.core.readings import Readings
 from wattsplit.engine.settings import Settings
 from wattsplit.extraction import extract
-from wattsplit.readings import Readings
+from wattsplit.results.analysis import Analysis
 from wattsplit_shared.channel import Channel
 
 FAMILY = ("fridge", "kettle", "microwave", "dishwasher", "washing_machine", "light", "light", "screen")

@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 from tests.cloud.engine.homes import START_MS, analyse
+from wattsplit.core.readings import Readings
 from wattsplit.engine.model import HomeModel
-from wattsplit.readings import Readings
 from wattsplit.simulate import simulate_home
 from wattsplit_shared.channel import ROLES, Channel
 

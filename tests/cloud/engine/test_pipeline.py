@@ -5,14 +5,14 @@ import numpy as np
 import pytest
 
 from tests.cloud.engine.homes import FAMILY, analyse, grid, of_type
-from wattsplit.analysis import Analysis
+from wattsplit.core.errors import InputError
+from wattsplit.core.span import DAY_MS, HOUR_MS, Span
 from wattsplit.engine.model import HomeModel
 from wattsplit.engine.pipeline import update
 from wattsplit.engine.settings import Settings
-from wattsplit.errors import InputError
 from wattsplit.extraction import extract
+from wattsplit.results.analysis import Analysis
 from wattsplit.simulate import simulate_home
-from wattsplit.span import DAY_MS, HOUR_MS, Span
 
 SETTINGS = Settings(timezone="Europe/London")
 

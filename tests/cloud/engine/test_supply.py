@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 
 from tests.cloud.engine.homes import FAMILY, START_MS, accuracy, analyse, grid, of_type, true_kwh
-from wattsplit.analysis import Analysis
+from wattsplit.core.readings import Readings
+from wattsplit.core.recording import Recording, Track, as_rows
 from wattsplit.engine.settings import Settings
 from wattsplit.extraction import extract
-from wattsplit.readings import Readings
-from wattsplit.recording import Recording, Track, as_rows
+from wattsplit.results.analysis import Analysis
 from wattsplit.simulate import simulate_home
 from wattsplit_shared.channel import BATTERY, SUBMETER, Channel
 from wattsplit_shared.tables import COUNTERS

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from tests.cloud.files.logs import SAMPLES, home, net_wh, only, read
-from wattsplit.errors import InputError
+from wattsplit.core.errors import InputError
 from wattsplit.files import limits
 
 T, LOAD, _ = home(days=0.1)

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from tests.cloud.files.logs import START_S, home, net_wh, only, read, wh, write
-from wattsplit.errors import InputError
+from wattsplit.core.errors import InputError
 from wattsplit.files import read_log
 
 T, LOAD, SUN = home()

@@ -4,7 +4,7 @@ import pytest
 
 from tests.cloud.files.logs import SAMPLES, START_S, net_wh, only, read, write
 from tests.reference import reference_path
-from wattsplit.errors import InputError
+from wattsplit.core.errors import InputError
 from wattsplit.files import p1_capture
 
 TEN_O_CLOCK_MS = (START_S + 36_000) * 1000

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from tests.cloud.files.logs import START_S, home, only, read, stamps, write
-from wattsplit.errors import InputError
+from wattsplit.core.errors import InputError
 from wattsplit.files import ReadOptions, from_arrays, parse_numbers, parse_times, read_columns, read_table, text
 
 T, LOAD, _ = home(days=1.2, period_s=60)

@@ -3,8 +3,8 @@ from itertools import pairwise
 import numpy as np
 import pytest
 
+from wattsplit.core.recording import Recording, Track, as_rows
 from wattsplit.engine.usage import PIECE, QUARTER, Energy, make_rows
-from wattsplit.recording import Recording, Track, as_rows
 from wattsplit.store import blobs
 from wattsplit.store.batches import as_ranges
 from wattsplit_shared.channel import Channel

@@ -1,21 +1,34 @@
+import subprocess
+import sys
+
 import pytest
-from alembic.autogenerate import compare_metadata
-from alembic.migration import MigrationContext
 from sqlalchemy import text
 
 from benchmarks.load import simulated_recording
 from tests.stack import add_home, count_rows, summary_of
-from wattsplit.errors import InputError
-from wattsplit.span import DAY_MS
+from wattsplit.core.errors import InputError
+from wattsplit.core.span import DAY_MS
+from wattsplit.service.worker.job import catch_up
 from wattsplit.store import recordings, retention, schema
 from wattsplit.store.database import Database, now_ms
-from wattsplit.worker.job import catch_up
+
+AUTOGENERATE = """
+import sys
+from alembic import command
+from alembic.config import Config
+from sqlalchemy import create_engine
+
+with create_engine(sys.argv[1]).connect() as connection:
+    config = Config(attributes={"connection": connection})
+    config.set_main_option("script_location", "wattsplit.store:migrations")
+    command.check(config)
+"""
 
 
-@pytest.mark.usefixtures("client")  # which has imported every table
-def test_the_migrations_make_the_tables_that_the_code_declares(service):
-    with service.database.read() as db:
-        assert compare_metadata(MigrationContext.configure(db), schema.metadata) == []
+def test_autogenerate_in_a_fresh_process_finds_nothing_to_change(service):
+    url = service.database.engine.url.render_as_string(hide_password=False)
+    done = subprocess.run([sys.executable, "-c", AUTOGENERATE, url], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
 
 
 def test_a_database_of_a_later_release_is_left_alone(service):

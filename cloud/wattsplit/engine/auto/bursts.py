@@ -6,10 +6,10 @@ from functools import cached_property
 import numba
 import numpy as np
 
+from wattsplit.core.arrays import Floats, Indices
 from wattsplit.engine.auto.candidates import Candidates, Edges
 from wattsplit.engine.auto.network import Matrix
 from wattsplit.engine.auto.trace import Trace
-from wattsplit.engine.steps import Floats, Times
 
 _SHARED_RATIO = 1.45  # beyond this, the larger edge also holds another load's switch
 _SETTLE_S = 75.0
@@ -20,7 +20,7 @@ FIRST, RISEN, SETTLED, FALLING, LAST = 0, 2, 3, 4, 6  # columns of a shape
 class Bursts:
     """`shape_w` is the power at each of `shape_points`, indices into the trace, with straight lines between."""
 
-    shape_points: Times  # three through the rise, one where the power has settled, and three through the fall
+    shape_points: Indices  # three through the rise, one where the power has settled, and three through the fall
     shape_w: Floats
     start_s: Floats
     end_s: Floats
@@ -115,7 +115,7 @@ class Bursts:
 
 
 @numba.njit(cache=True, nogil=True)
-def _draw(t_s: Floats, points: Times, shape_w: Floats) -> Floats:
+def _draw(t_s: Floats, points: Indices, shape_w: Floats) -> Floats:
     watts = np.zeros(len(t_s))
     for burst in range(len(points)):
         watts[points[burst, 0]] += shape_w[burst, 0]

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numba
 import numpy as np
 
+from wattsplit.core.arrays import Floats, Indices
 from wattsplit.engine.auto.network import Matrix, feature_matrix, ramps, squash
 from wattsplit.engine.auto.trace import Trace, window_means
-from wattsplit.engine.steps import Floats, Times
 
 MIN_SWITCH_W = 28.0
 LONGEST_BURST_S = 12 * 3600.0
@@ -24,8 +24,8 @@ _MOST_FALLS_SCANNED = 1500
 class Edges:
     """From the level at point `before` to that at `after`. They overlap: a transition can be read in several ways."""
 
-    before: Times
-    after: Times
+    before: Indices
+    after: Indices
     size_w: Floats  # positive for falls too
 
     def __getitem__(self, which: np.ndarray) -> "Edges":
@@ -96,10 +96,10 @@ def _scan(
     t_s: Floats,
     watts: Floats,
     room_w: Floats,
-    rise_after: Times,
+    rise_after: Indices,
     rise_w: Floats,
-    first_fall: Times,
-    fall_before: Times,
+    first_fall: Indices,
+    fall_before: Indices,
     fall_w: Floats,
     widest_ratio: float,
     out: Floats,

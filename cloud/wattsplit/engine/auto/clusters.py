@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from wattsplit.engine.steps import Floats, Times
+from wattsplit.core.arrays import Floats, Indices
 
 _MOST_NODES = 700
 _LONGEST_LINK = 2.2
@@ -44,7 +44,7 @@ def find_clusters(signatures: Floats, weights: Floats) -> list[Cluster]:
     return clusters
 
 
-def likeliest(signatures: Floats, clusters: Sequence[Cluster]) -> tuple[Times, Floats]:
+def likeliest(signatures: Floats, clusters: Sequence[Cluster]) -> tuple[Indices, Floats]:
     """Each signature's likeliest cluster, and how many standard deviations it lies from that one's centre."""
     centres, spreads = np.array([one.centre for one in clusters]), np.array([one.spread for one in clusters])
     squared = _squared_distances(signatures, centres, spreads)

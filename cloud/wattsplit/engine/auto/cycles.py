@@ -9,11 +9,11 @@ from dataclasses import dataclass
 import numba
 import numpy as np
 
+from wattsplit.core.arrays import Flags, Floats, Indices
 from wattsplit.engine.auto.bursts import FALLING, FIRST, LAST, RISEN, SETTLED, Bursts
 from wattsplit.engine.auto.candidates import Edges, find_edges
 from wattsplit.engine.auto.graph import LikeGraph, size_coordinate
-from wattsplit.engine.auto.trace import Flags, Trace, window_means
-from wattsplit.engine.steps import Floats, Times
+from wattsplit.engine.auto.trace import Trace, window_means
 
 _MOST_FRIDGES = 3
 _LONGEST_MINUTES = 200
@@ -178,7 +178,7 @@ def _log_lengths(lengths_s: Floats) -> Floats:
 @numba.njit(cache=True, nogil=True)
 def _best_path(
     rise_score: Floats, fall_score: Floats, on_cost: Floats, log_on: Floats, log_off: Floats, idle: float
-) -> Times:
+) -> Indices:
     """The minutes at which each cycle starts and ends, by Viterbi's algorithm."""
     count, longest = len(rise_score), len(log_on) - 1
     rose, fell = np.full(count, -np.inf), np.full(count, -np.inf)

@@ -5,6 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
+from wattsplit.core.arrays import Floats, Indices
+from wattsplit.core.kinds import UNKNOWN
 from wattsplit.engine.auto.bursts import FIRST, RISEN, SETTLED, Bursts
 from wattsplit.engine.auto.cycles import find_chains
 from wattsplit.engine.auto.electrical import Electrical
@@ -13,8 +15,6 @@ from wattsplit.engine.auto.network import Matrix, Networks
 from wattsplit.engine.auto.pairing import find_bursts
 from wattsplit.engine.auto.recognition import CLASSES, SPURIOUS, recognise
 from wattsplit.engine.auto.trace import Trace
-from wattsplit.engine.model import UNKNOWN
-from wattsplit.engine.steps import Floats, Times
 
 # Types that are easily taken for each other. A burst that is surely one of them goes to the likelier.
 _FAMILIES = (("washing_machine", "tumble_dryer"), ("heat_pump", "space_heater"))
@@ -32,10 +32,10 @@ class Detection:
     bursts: Bursts
     probabilities: Matrix  # of each of CLASSES
     electrical: Electrical
-    chains: Times  # the number of the fridge whose cycle each burst is, or -1
+    chains: Indices  # the number of the fridge whose cycle each burst is, or -1
 
     @cached_property
-    def classes(self) -> Times:
+    def classes(self) -> Indices:
         classes, fridge = decide_classes(self.probabilities), CLASSES.index("fridge")
         for kind in _ONE_ELEMENT_AT_A_TIME:
             self._settle_clashes(classes, CLASSES.index(kind))
@@ -45,7 +45,7 @@ class Detection:
             classes[(classes == fridge) & (self.bursts.watts < 1.4 * compressor_w)] = CLASSES.index(UNKNOWN)
         return np.where(self.chains >= 0, fridge, classes)
 
-    def _settle_clashes(self, classes: Times, own: int) -> None:
+    def _settle_clashes(self, classes: Indices, own: int) -> None:
         """Of two heating bursts at once, the less likely is another appliance's: a washer's beside a dishwasher's."""
         bursts = self.bursts
         heating = np.flatnonzero((classes == own) & (bursts.watts > _HEATING_W))
@@ -72,7 +72,7 @@ class Detection:
         return np.column_stack(columns) / _SIGNATURE_WIDTHS
 
 
-def decide_classes(probabilities: Matrix) -> Times:
+def decide_classes(probabilities: Matrix) -> Indices:
     """Each burst's index into CLASSES: a type only where it is likely enough."""
     unknown, spurious = CLASSES.index(UNKNOWN), CLASSES.index(SPURIOUS)
     best = probabilities[:, :unknown].argmax(axis=1)

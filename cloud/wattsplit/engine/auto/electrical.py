@@ -4,10 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from wattsplit.core.arrays import Floats, Indices
 from wattsplit.engine.auto.candidates import Candidates
 from wattsplit.engine.auto.trace import Trace
 from wattsplit.engine.mains import Mains
-from wattsplit.engine.steps import Floats, Steps, Times
+from wattsplit.engine.steps import Steps
 from wattsplit_shared.tables import SAMPLES
 
 _NOISE_W = 25.0
@@ -29,7 +30,7 @@ class Electrical:
             levels[:, column] = np.nan_to_num(steps.at(trace.t_ms))
         return cls(levels, True)
 
-    def fingerprint(self, before: Times, after: Times, size_w: Floats) -> Floats:
+    def fingerprint(self, before: Indices, after: Indices, size_w: Floats) -> Floats:
         """Each phase's share of a change of `size_w`, and its vars per watt. All zero where the meter has neither."""
         if not self.present:
             return np.zeros((len(size_w), 4))

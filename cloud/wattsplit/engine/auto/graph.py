@@ -9,7 +9,7 @@ from functools import cache
 import numpy as np
 from numpy.typing import NDArray
 
-from wattsplit.engine.steps import Floats
+from wattsplit.core.arrays import Floats
 
 _CELLS_PER_WIDTH = 2
 

@@ -4,13 +4,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from wattsplit.core.arrays import Indices
+from wattsplit.core.kinds import TYPE_NAMES, UNKNOWN
 from wattsplit.engine.auto.bursts import Bursts
 from wattsplit.engine.auto.clusters import Cluster, find_clusters, likeliest
 from wattsplit.engine.auto.detection import Detection
 from wattsplit.engine.auto.recognition import CLASSES, SPURIOUS
 from wattsplit.engine.auto.remainder import SLOW_TYPES, Portion
-from wattsplit.engine.model import TYPE_NAMES, UNKNOWN
-from wattsplit.engine.steps import Times
 
 FARTHEST_MEMBER = 4.0  # standard deviations
 _MOST_OF_A_TYPE = {"fridge": 3, "water_heater": 2, "heat_pump": 2, "ev_charger": 2}
@@ -29,7 +29,7 @@ _LEAST_SLOW_SHARE, _LEAST_SLOW_J, _SURE = 0.05, 10_000_000, 0.75
 class Group:
     kind: str  # the type that its bursts were recognised as
     clusters: tuple[Cluster, ...]
-    members: Times  # indices of its bursts
+    members: Indices  # indices of its bursts
 
 
 def find_groups(detection: Detection, portions: dict[str, Portion]) -> list[Group]:
@@ -65,12 +65,12 @@ def find_groups(detection: Detection, portions: dict[str, Portion]) -> list[Grou
     return groups + sorted(others, key=lambda group: -importance(bursts, group.members))
 
 
-def importance(bursts: Bursts, members: Times) -> float:
+def importance(bursts: Bursts, members: Indices) -> float:
     """Energy, with less regard for a long, faint burst: it is the likeliest to be two loads paired by mistake."""
     return float(bursts.watts[members] @ np.minimum(bursts.duration_s[members], 1800))
 
 
-def _clustered(kind: str, members: Times, detection: Detection) -> list[Group]:
+def _clustered(kind: str, members: Indices, detection: Detection) -> list[Group]:
     """A group for each cluster, the most energy first."""
     bursts, signatures = detection.bursts, detection.signatures[members]
     clusters = find_clusters(signatures, np.sqrt(bursts.watts[members] * np.minimum(bursts.duration_s[members], 600)))
@@ -79,7 +79,7 @@ def _clustered(kind: str, members: Times, detection: Detection) -> list[Group]:
     return sorted(groups, key=lambda group: -bursts.joules[group.members].sum())
 
 
-def _fridges(members: Times, detection: Detection) -> list[Group]:
+def _fridges(members: Indices, detection: Detection) -> list[Group]:
     """One for each chain of cycles. Defrosting goes to the first."""
     chain_of = np.maximum(detection.chains[members], 0)
     parts = [_clustered("fridge", members[chain_of == chain], detection) for chain in np.unique(chain_of)]

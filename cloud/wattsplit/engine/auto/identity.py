@@ -4,14 +4,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from wattsplit.core.arrays import Ids
+from wattsplit.core.kinds import UNKNOWN
+from wattsplit.core.recording import Rows
+from wattsplit.core.span import Span
 from wattsplit.engine.auto.clusters import Cluster, likeliest
 from wattsplit.engine.auto.detection import Detection
 from wattsplit.engine.auto.grouping import FARTHEST_MEMBER, Group, importance
 from wattsplit.engine.auto.recognition import CLASSES, SPURIOUS
-from wattsplit.engine.model import UNKNOWN
-from wattsplit.engine.steps import Times
-from wattsplit.recording import Rows
-from wattsplit.span import Span
 
 _SAME_APPLIANCE_SHARE = 0.35
 _MOST_UNLISTED = 15
@@ -32,7 +32,7 @@ class Known:
     listed: bool = True  # one that is not gets no bursts, but has its id back if it is found again
 
 
-def owners(detection: Detection, known: list[Known]) -> Times:
+def owners(detection: Detection, known: list[Known]) -> Ids:
     """Each burst's appliance id, or 0."""
     ids = np.zeros(len(detection.bursts), np.int64)
     for kind in {one.kind for one in known} - {UNKNOWN}:
@@ -47,7 +47,7 @@ def owners(detection: Detection, known: list[Known]) -> Times:
     return ids
 
 
-def _claim(ids: Times, which: np.ndarray, detection: Detection, known: list[Known]) -> None:
+def _claim(ids: Ids, which: np.ndarray, detection: Detection, known: list[Known]) -> None:
     claims = [(one.id, cluster) for one in known for cluster in one.clusters]
     if claims and which.any():
         best, distance = likeliest(detection.signatures[which], [cluster for _, cluster in claims])

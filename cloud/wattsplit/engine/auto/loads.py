@@ -4,12 +4,12 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
+from wattsplit.core.arrays import Floats, Indices
+from wattsplit.core.recording import Rows
 from wattsplit.engine.auto.detection import Detection
 from wattsplit.engine.auto.remainder import Portion
 from wattsplit.engine.auto.trace import Trace
-from wattsplit.engine.steps import Floats, Times
 from wattsplit.engine.usage import PIECE, RUN, make_rows
-from wattsplit.recording import Rows
 
 # The longest pause inside one run.
 _PAUSE_S = {
@@ -32,7 +32,7 @@ _LEVELS_PER_E = 25  # power is kept to about 4 %, with its energy exact
 
 
 def loads_of(
-    appliances: Iterable[tuple[int, str, Times]], detection: Detection, portions: dict[str, Portion]
+    appliances: Iterable[tuple[int, str, Indices]], detection: Detection, portions: dict[str, Portion]
 ) -> Iterator[tuple[Rows, Rows]]:
     """Runs and pieces for each id, type and set of bursts. The first of a type gets that type's remainder."""
     unused_w = {kind: portion.watts for kind, portion in portions.items()}
@@ -61,7 +61,7 @@ def _load(key: int, kind: str, watts: Floats, trace: Trace) -> tuple[Rows, Rows]
     return runs[whole], pieces[whole[run_of]]
 
 
-def unclaimed_loads(detection: Detection, members: Times) -> tuple[Rows, Rows]:
+def unclaimed_loads(detection: Detection, members: Indices) -> tuple[Rows, Rows]:
     """Bursts of no listed appliance, each under a negative id of its own, for corrections to claim."""
     points, t_ms = detection.bursts.shape_points[members], detection.trace.t_ms
     columns = (-1 - np.arange(len(members)), t_ms[points[:, 0]], t_ms[points[:, -1] + 1])
@@ -70,7 +70,7 @@ def unclaimed_loads(detection: Detection, members: Times) -> tuple[Rows, Rows]:
     )
 
 
-def _main_watts(watts: Floats, joules: Floats, run_of: Times, run_j: Floats) -> Floats:
+def _main_watts(watts: Floats, joules: Floats, run_of: Indices, run_j: Floats) -> Floats:
     """For each run, the power at or below which it draws three fifths of its energy."""
     order = np.lexsort((watts, run_of))
     return watts[order][

@@ -6,6 +6,10 @@ from weakref import WeakKeyDictionary
 import msgspec
 import numpy as np
 
+from wattsplit.core.errors import InputError
+from wattsplit.core.kinds import UNKNOWN
+from wattsplit.core.recording import Rows
+from wattsplit.core.span import DAY_MS, HOUR_MS, Span
 from wattsplit.engine.auto.candidates import MIN_SWITCH_W
 from wattsplit.engine.auto.detection import Detection, detect
 from wattsplit.engine.auto.electrical import Electrical
@@ -18,11 +22,8 @@ from wattsplit.engine.auto.recognition import CLASSES, SPURIOUS, voltage_hint
 from wattsplit.engine.auto.remainder import Portion, share_out
 from wattsplit.engine.auto.trace import Trace
 from wattsplit.engine.mains import Mains
-from wattsplit.engine.model import MAX_APPLIANCES, UNKNOWN, HomeModel, Supply
+from wattsplit.engine.model import MAX_APPLIANCES, HomeModel, Supply
 from wattsplit.engine.settings import Settings
-from wattsplit.errors import InputError
-from wattsplit.recording import Rows
-from wattsplit.span import DAY_MS, HOUR_MS, Span
 
 LEARNING_DAYS = 28
 CONTEXT_MS = 12 * HOUR_MS

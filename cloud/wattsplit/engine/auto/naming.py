@@ -5,13 +5,15 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 
+from wattsplit.core.kinds import TYPE_NAMES, UNKNOWN
+from wattsplit.core.recording import Rows
+from wattsplit.core.words import format_power
 from wattsplit.engine.auto.clusters import likeliest
 from wattsplit.engine.auto.detection import Detection
 from wattsplit.engine.auto.grouping import Group
 from wattsplit.engine.auto.recognition import CLASSES
 from wattsplit.engine.auto.remainder import SLOW_TYPES, Portion
-from wattsplit.engine.model import TYPE_NAMES, UNKNOWN, Appliance, Guess, State, format_power, unknown_name
-from wattsplit.recording import Rows
+from wattsplit.engine.model import Appliance, Guess, State, unknown_name
 
 _NAMED_FROM, _NAMED_FROM_IF_RARE = 0.6, 0.75
 _RARE_TYPES = ("ev_charger", "heat_pump", "space_heater")  # commoner in the simulated homes than in real ones

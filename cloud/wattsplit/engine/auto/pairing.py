@@ -6,13 +6,13 @@ from dataclasses import dataclass
 import numba
 import numpy as np
 
+from wattsplit.core.arrays import Flags, Floats, Indices
 from wattsplit.engine.auto.bursts import Bursts
 from wattsplit.engine.auto.candidates import Candidates, find_candidates
 from wattsplit.engine.auto.electrical import Electrical
 from wattsplit.engine.auto.graph import LikeGraph, size_coordinate
 from wattsplit.engine.auto.network import Matrix, Networks, feature_matrix
-from wattsplit.engine.auto.trace import Flags, Trace
-from wattsplit.engine.steps import Floats, Times
+from wattsplit.engine.auto.trace import Trace
 
 # For each pass: how far a rise and its fall may differ in size, and the least probability that is accepted.
 PASSES = ((1.6, 0.55), (1.6, 0.35), (4.0, 0.2))
@@ -91,7 +91,7 @@ def _in_context(trace: Trace, pairs: Candidates, logit: np.ndarray, habits: Floa
 
 
 @numba.njit(cache=True, nogil=True)
-def _take_greedily(ends: Times, point_count: int) -> Flags:
+def _take_greedily(ends: Indices, point_count: int) -> Flags:
     """Take each pair in turn, unless an earlier one has used a change in its rise or its fall."""
     used, taken = np.zeros(point_count, np.bool_), np.zeros(len(ends), np.bool_)
     for pair in range(len(ends)):

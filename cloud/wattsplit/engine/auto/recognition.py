@@ -7,13 +7,13 @@ bursts and of neighbours in time, and a second network judges again, knowing wha
 import numba
 import numpy as np
 
+from wattsplit.core.arrays import Floats, Indices
+from wattsplit.core.kinds import TYPE_NAMES, UNKNOWN
 from wattsplit.engine.auto.bursts import SETTLED, Bursts
 from wattsplit.engine.auto.candidates import DURATION_KNOTS_S, SIZE_KNOTS_W
 from wattsplit.engine.auto.graph import LikeGraph, size_coordinate
 from wattsplit.engine.auto.network import Matrix, Networks, feature_matrix, ramps, squash
 from wattsplit.engine.auto.trace import Trace, window_means
-from wattsplit.engine.model import TYPE_NAMES, UNKNOWN
-from wattsplit.engine.steps import Floats, Times
 
 SPURIOUS = "spurious"  # not one load's burst: a cloud, noise, or two edges paired by mistake
 CLASSES = (*TYPE_NAMES, UNKNOWN, SPURIOUS)
@@ -135,7 +135,7 @@ def home_features(trace: Trace, bursts: Bursts, features: Matrix, first: Matrix)
 @numba.njit(cache=True, nogil=True)
 def _like_neighbours(
     start_s: Floats, end_s: Floats, size: Floats, values: Floats, width: float, bins_s: Floats
-) -> tuple[Floats, Times]:
+) -> tuple[Floats, Indices]:
     """For each burst: `values` summed over like-sized bursts in bins of time, and the two nearest on each side."""
     sums = np.zeros((len(size), 2 * len(bins_s), values.shape[1]))
     nearest = np.full((len(size), 4), -1)

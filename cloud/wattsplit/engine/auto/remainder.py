@@ -7,12 +7,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from wattsplit.core.arrays import Flags, Floats, Indices
 from wattsplit.engine.auto.bursts import Bursts
 from wattsplit.engine.auto.detection import Detection
 from wattsplit.engine.auto.network import Matrix, Networks, feature_matrix, squash
 from wattsplit.engine.auto.recognition import CLASSES, LARGE_W, SPURIOUS
-from wattsplit.engine.auto.trace import Flags
-from wattsplit.engine.steps import Floats, Times
 
 _MOTOR_W = {"washing_machine": 600, "dishwasher": 250, "tumble_dryer": 600}
 MOTOR_TYPES = tuple(_MOTOR_W)
@@ -95,7 +94,7 @@ def _by_minute(bursts: Bursts, watts: Floats, minute_count: int) -> Floats:
     return np.cumsum(change)[:minute_count]
 
 
-def _means_around(series: Floats, minutes: Times, offsets: Times) -> Floats:
+def _means_around(series: Floats, minutes: Indices, offsets: Indices) -> Floats:
     reach = int(np.abs(offsets).max())
     total = np.cumsum(np.pad(series, (reach + 1, reach)))
     return (np.diff([total[minutes + reach + offset] for offset in offsets], axis=0) / np.diff(offsets)[:, None]).T

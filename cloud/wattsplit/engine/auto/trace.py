@@ -5,15 +5,13 @@ from functools import cached_property
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
-from numpy.typing import NDArray
 
+from wattsplit.core.arrays import Flags, Floats, Indices, Times
+from wattsplit.core.span import HOUR_MS, MINUTE_MS
 from wattsplit.engine.mains import Mains, Transitions
 from wattsplit.engine.model import Supply
-from wattsplit.engine.steps import Floats, Times, all_times
+from wattsplit.engine.steps import all_times
 from wattsplit.engine.supply import in_daylight
-from wattsplit.span import HOUR_MS, MINUTE_MS
-
-Flags = NDArray[np.bool_]
 
 _LONGEST_GAP_MS = 12 * HOUR_MS
 _FINEST_PERIOD_MS = 3000  # faster readings cost time in proportion, and add little
@@ -35,8 +33,8 @@ class Trace:
     daylight: Flags  # unmeasured solar may be generating
     period_s: float
     seconds: Floats  # how long each point holds
-    minute: Times  # the minute in which each point lies
-    minute_points: Times  # the point that holds at the start of each minute, and at the end of the last
+    minute: Indices  # the minute in which each point lies
+    minute_points: Indices  # the point that holds at the start of each minute, and at the end of the last
     days: float  # of data
 
     @classmethod
@@ -124,7 +122,7 @@ def _thinned(readings: Transitions) -> Transitions:
     return Transitions(readings.t_ms[kept], readings.watts[kept], readings.starts[kept])
 
 
-def _floor_w(hour: Times, watts: Floats, usable: Flags) -> Floats:
+def _floor_w(hour: Indices, watts: Floats, usable: Flags) -> Floats:
     lowest_w = np.full(hour[-1] + 1 + 2 * _FLOOR_HOURS, np.inf)
     # A single low reading is more likely the meter's fault than the home's floor.
     np.minimum.at(lowest_w, hour[usable] + _FLOOR_HOURS, np.maximum(watts, np.roll(watts, -1))[usable])

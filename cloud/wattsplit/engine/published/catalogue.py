@@ -5,13 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from wattsplit.core.arrays import Floats, Times
+from wattsplit.core.recording import Rows
+from wattsplit.core.span import DAY_MS, MINUTE_MS
+from wattsplit.core.words import format_power
 from wattsplit.engine.mains import Mains
-from wattsplit.engine.model import MAX_APPLIANCES, Appliance, HomeModel, State, format_power, unknown_name
+from wattsplit.engine.model import MAX_APPLIANCES, Appliance, HomeModel, State, unknown_name
 from wattsplit.engine.settings import Settings
-from wattsplit.engine.steps import Floats, Times
 from wattsplit.engine.usage import JOULES_PER_KWH, PIECE, RUN, make_rows
-from wattsplit.recording import Rows
-from wattsplit.span import DAY_MS, MINUTE_MS
 
 _MAX_LOADS = 4 * MAX_APPLIANCES
 _LEAST_SIGHTINGS = 2
@@ -41,7 +42,7 @@ class Load:
     runs_per_day: float = 0.0
 
 
-class Catalogue:
+class LoadRegister:
     """Every load has an id for good, and results are kept under it. Those with the most energy so far are listed."""
 
     def __init__(self, model: HomeModel, likeness: Likeness) -> None:

@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from wattsplit.core.errors import InputError
 from wattsplit.engine.settings import Settings
-from wattsplit.errors import InputError
 
 
 class Range(NamedTuple):

@@ -6,10 +6,11 @@ from itertools import combinations
 
 import numpy as np
 
-from wattsplit.engine.model import MAX_APPLIANCES, TYPE_NAMES, UNKNOWN
+from wattsplit.core.arrays import Floats
+from wattsplit.core.errors import InputError
+from wattsplit.core.kinds import TYPE_NAMES, UNKNOWN
+from wattsplit.engine.model import MAX_APPLIANCES
 from wattsplit.engine.settings import Device
-from wattsplit.engine.steps import Floats
-from wattsplit.errors import InputError
 from wattsplit_shared.tables import MAX_POWER_W
 from wattsplit_shared.transitions import THRESHOLD_DW
 

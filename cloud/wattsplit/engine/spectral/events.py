@@ -3,10 +3,10 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from wattsplit.core.arrays import Floats, Times
+from wattsplit.core.recording import Rows
 from wattsplit.engine.mains import Mains
-from wattsplit.engine.steps import Floats, Times
 from wattsplit.engine.usage import PIECE, make_rows
-from wattsplit.recording import Rows
 from wattsplit_shared.channel import SUBMETER, WHOLE
 from wattsplit_shared.transitions import MIN_SPACING_MS, THRESHOLD_DW
 

@@ -4,16 +4,17 @@ from dataclasses import replace
 
 import numpy as np
 
+from wattsplit.core.arrays import Floats, Times
+from wattsplit.core.kinds import UNKNOWN
+from wattsplit.core.recording import Rows
+from wattsplit.core.span import HOUR_MS
 from wattsplit.engine.mains import Mains
-from wattsplit.engine.model import UNKNOWN, Appliance, HomeModel, State
-from wattsplit.engine.published.catalogue import Catalogue, Likeness, as_results, covered_days
+from wattsplit.engine.model import Appliance, HomeModel, State
+from wattsplit.engine.published.catalogue import Likeness, LoadRegister, as_results, covered_days
 from wattsplit.engine.published.parameters import Range, check_parameters
 from wattsplit.engine.settings import Device, Settings
 from wattsplit.engine.spectral.devices import centre_w, check_devices, claims_on, key_of, overlap_notes, type_of
 from wattsplit.engine.spectral.events import switches, two_state_runs
-from wattsplit.engine.steps import Floats, Times
-from wattsplit.recording import Rows
-from wattsplit.span import HOUR_MS
 from wattsplit_shared.tables import EIGEN_DELTAS, MEAN_DELTAS
 
 LEARNING_DAYS = 28
@@ -36,7 +37,7 @@ def learn(mains: Mains, model: HomeModel, settings: Settings) -> HomeModel:
     if settings.devices:
         return _list_declared(mains, model, settings)
     t_ms, delta_w = _switches(mains, settings)
-    catalogue = Catalogue(model, _LIKENESS)
+    catalogue = LoadRegister(model, _LIKENESS)
     catalogue.extend(np.abs(delta_w), np.ones(len(delta_w)))
     catalogue.tally(_learned_runs(mains, t_ms, delta_w, catalogue), mains)
     note = "No devices are declared, so the power ranges are learned from the switches, and have no names."
@@ -50,14 +51,14 @@ def learn(mains: Mains, model: HomeModel, settings: Settings) -> HomeModel:
 def assign(mains: Mains, model: HomeModel, settings: Settings) -> tuple[Rows, Rows]:
     if settings.devices:
         return as_results(_declared_runs(mains, model.memory.get("device_ids", {}), settings))
-    return as_results(_learned_runs(mains, *_switches(mains, settings), Catalogue(model, _LIKENESS)))
+    return as_results(_learned_runs(mains, *_switches(mains, settings), LoadRegister(model, _LIKENESS)))
 
 
 def _switches(mains: Mains, settings: Settings) -> tuple[Times, Floats]:
     return switches(mains, MEAN_DELTAS if settings.method == "sc-m" else EIGEN_DELTAS)
 
 
-def _learned_runs(mains: Mains, t_ms: Times, delta_w: Floats, catalogue: Catalogue) -> Rows:
+def _learned_runs(mains: Mains, t_ms: Times, delta_w: Floats, catalogue: LoadRegister) -> Rows:
     ids = catalogue.identify(np.abs(delta_w), np.ones(len(delta_w))).tolist()
     return two_state_runs(mains, t_ms, delta_w, [[key] if key else [] for key in ids], CONTEXT_MS)
 

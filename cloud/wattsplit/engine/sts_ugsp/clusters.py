@@ -4,7 +4,7 @@ from bisect import bisect, insort
 
 import numpy as np
 
-from wattsplit.engine.steps import Floats
+from wattsplit.core.arrays import Floats
 from wattsplit.engine.sts_ugsp.graph import graph_clusters
 from wattsplit.engine.sts_ugsp.parameters import Parameters
 from wattsplit.engine.sts_ugsp.sequences import Indices, Sequences

@@ -6,20 +6,20 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from wattsplit.core.arrays import Floats
+from wattsplit.core.errors import InputError
+from wattsplit.core.recording import Rows
+from wattsplit.core.span import HOUR_MS
 from wattsplit.engine.mains import Mains
 from wattsplit.engine.model import HomeModel
-from wattsplit.engine.published.catalogue import Catalogue, Likeness, as_results
+from wattsplit.engine.published.catalogue import Likeness, LoadRegister, as_results
 from wattsplit.engine.published.parameters import check_parameters
 from wattsplit.engine.settings import Settings
-from wattsplit.engine.steps import Floats
 from wattsplit.engine.sts_ugsp.clusters import cluster
 from wattsplit.engine.sts_ugsp.matching import Side, match
 from wattsplit.engine.sts_ugsp.parameters import RANGES, Parameters, parameters_for
 from wattsplit.engine.sts_ugsp.sequences import Indices, extract_sequences
 from wattsplit.engine.usage import PIECE, make_rows
-from wattsplit.errors import InputError
-from wattsplit.recording import Rows
-from wattsplit.span import HOUR_MS
 from wattsplit_shared.transitions import margin_for
 
 LEARNING_DAYS = 7
@@ -53,7 +53,7 @@ def check(settings: Settings) -> None:
 
 
 def learn(mains: Mains, model: HomeModel, settings: Settings) -> HomeModel:
-    cycles, catalogue = _cycles(mains, settings), Catalogue(model, _LIKENESS)
+    cycles, catalogue = _cycles(mains, settings), LoadRegister(model, _LIKENESS)
     catalogue.extend(cycles.group_w, cycles.duration_s)
     catalogue.tally(_identified(cycles, catalogue), mains)
     notes = (*model.notes, "STS-UGSP separates loads but does not name them.", *_margin_notes(mains, settings))
@@ -65,7 +65,7 @@ def learn(mains: Mains, model: HomeModel, settings: Settings) -> HomeModel:
 
 
 def assign(mains: Mains, model: HomeModel, settings: Settings) -> tuple[Rows, Rows]:
-    return as_results(_identified(_cycles(mains, settings), Catalogue(model, _LIKENESS)))
+    return as_results(_identified(_cycles(mains, settings), LoadRegister(model, _LIKENESS)))
 
 
 def _margin_notes(mains: Mains, settings: Settings) -> list[str]:
@@ -77,7 +77,7 @@ def _margin_notes(mains: Mains, settings: Settings) -> list[str]:
     return [f"At this sample period agents send {sent} readings on each side of a change, so t0 and t1 stop at {sent}."]
 
 
-def _identified(cycles: Cycles, catalogue: Catalogue) -> Rows:
+def _identified(cycles: Cycles, catalogue: LoadRegister) -> Rows:
     pieces = cycles.pieces.copy()
     pieces["appliance_id"] = catalogue.identify(cycles.group_w, cycles.duration_s)
     return pieces[pieces["appliance_id"] > 0]

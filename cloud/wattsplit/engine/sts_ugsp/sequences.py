@@ -6,8 +6,8 @@ import numba
 import numpy as np
 from numpy.typing import NDArray
 
+from wattsplit.core.arrays import Floats, Times
 from wattsplit.engine.mains import Transitions
-from wattsplit.engine.steps import Floats, Times
 from wattsplit.engine.sts_ugsp.parameters import Parameters
 
 Indices = NDArray[np.int64]

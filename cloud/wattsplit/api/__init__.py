@@ -1,1 +1,0 @@
-"""The REST API. Each module that has a `router` is served."""

@@ -1,0 +1,28 @@
+"""The `wattsplit` command. Each module listed here adds its own subcommands, and imports the rest only to run."""
+
+import argparse
+import os
+import sys
+from collections.abc import Sequence
+
+from wattsplit.commands import analyze, backup, demo, deploy, evaluate, household, operator, reanalyze, serve
+from wattsplit.core.errors import InputError
+from wattsplit_shared import VERSION
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    # Our matrices are small. More threads only spin, and take a core from other work.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    parser = argparse.ArgumentParser(prog="wattsplit", description="What each appliance uses, from one meter.")
+    parser.add_argument("--version", action="version", version=f"wattsplit {VERSION}")
+    subparsers = parser.add_subparsers(required=True, metavar="COMMAND")
+    for module in (analyze, evaluate, demo, serve, household, operator, reanalyze, backup, deploy):
+        module.register(subparsers)
+    options = parser.parse_args(arguments)
+    try:
+        return options.run(options) or 0
+    except (InputError, OSError) as error:
+        print(f"wattsplit: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return 130

@@ -1,0 +1,1 @@
+"""The long-running processes that `serve` and `demo` start."""

@@ -1,0 +1,1 @@
+"""Words and types that every other package uses. It imports none of them."""

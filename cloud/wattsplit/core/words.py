@@ -1,0 +1,71 @@
+"""Figures as people read them."""
+
+from datetime import date, datetime
+
+_SYMBOLS = {"EUR": "€", "GBP": "£", "USD": "$", "CAD": "$", "AUD": "$", "NZD": "$", "JPY": "¥", "INR": "₹", "KRW": "₩"}
+
+
+def currency_sign(currency: str | None) -> str:
+    """What goes before an amount."""
+    return _SYMBOLS.get(currency or "", f"{currency}\N{NO-BREAK SPACE}" if currency else "")
+
+
+def money(amount: float, currency: str | None, decimals: int | None = None) -> str:
+    """Cents are left out from 100 up."""
+    if decimals is None:
+        if 0 < amount < 0.005:
+            return f"<{currency_sign(currency)}0.01"
+        decimals = 0 if abs(amount) >= 99.995 else 2
+    sign = "\N{MINUS SIGN}" if round(amount, decimals) < 0 else ""
+    return f"{sign}{currency_sign(currency)}{abs(amount):,.{decimals}f}"
+
+
+def price(per_kwh: float, currency: str | None) -> str:
+    """With every digit that a supplier quotes."""
+    return money(per_kwh, currency, max(len(f"{per_kwh:.5f}".rstrip("0").partition(".")[2]), 2))
+
+
+def kwh(energy_kwh: float) -> str:
+    decimals = 0 if energy_kwh >= 99.95 or not energy_kwh else 1 if energy_kwh >= 0.995 else 2
+    return f"{energy_kwh:,.{decimals}f}\N{NO-BREAK SPACE}kWh"
+
+
+def format_power(watts: float) -> str:
+    return f"{watts / 1000:.1f} kW" if watts >= 995 else f"{round(watts, -1 if watts >= 100 else 0):.0f} W"
+
+
+def percent(share: float) -> str:
+    return "<1%" if 0 < share < 0.005 else f"{share:.0%}"
+
+
+def duration(seconds: float) -> str:
+    if seconds < 59.5:
+        return f"{seconds:.0f} s"
+    hours, minutes = divmod(round(seconds / 60), 60)
+    if hours >= 10:
+        return f"{seconds / 3600:,.0f} h"
+    return f"{minutes} min" if not hours else f"{hours} h {minutes} min" if minutes else f"{hours} h"
+
+
+def ago(seconds: float) -> str:
+    if seconds < 60:
+        return "just now"
+    return f"{duration(seconds) if seconds < 2 * 86400 else count(round(seconds / 86400), 'day')} ago"
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def day(when: date) -> str:
+    return f"{when.day} {when:%b %Y}"
+
+
+def days(first: date, last: date) -> str:
+    if first == last:
+        return day(first)
+    return f"{first.day} {first:%b}{'' if first.year == last.year else f' {first.year}'} \N{EN DASH} {day(last)}"
+
+
+def day_and_time(when: datetime) -> str:
+    return f"{when:%a} {when.day} {when:%b, %H:%M}"

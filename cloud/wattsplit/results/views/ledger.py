@@ -1,0 +1,151 @@
+"""Energy and cost, added up between given times."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from wattsplit.core.arrays import Floats, Times
+from wattsplit.core.clock import Clock
+from wattsplit.core.span import QUARTER_MS, Span
+from wattsplit.engine.usage import Energy
+from wattsplit.results.history import History
+from wattsplit.results.tariffs import Rates, Tariffs
+
+ALWAYS_ON, OTHER = -1, -2  # the parts of consumption that are no appliance
+_DIGITS = 6
+
+
+@dataclass(frozen=True)
+class Ledger:
+    """Its own arrays have a row for each interval between `edges_ms`. Money counts only the time that has a tariff."""
+
+    energy: Energy  # the quarters that were added up
+    rates: Rates
+    edges_ms: Times
+    parts: list[int]  # every appliance's id, then ALWAYS_ON and OTHER: the columns of `kwh` and `cost`
+    kwh: Floats
+    cost: Floats
+    covered_s: Floats
+    priced_s: Floats
+    import_kwh: Floats
+    export_kwh: Floats
+    solar_kwh: Floats
+    import_cost: Floats
+    export_credit: Floats
+    standing_charge: Floats
+
+
+@dataclass(slots=True)
+class Amounts:
+    """Appliances, always-on and other add up to the total."""
+
+    total: float
+    always_on: float
+    other: float
+    appliances: dict[int, float]
+
+
+@dataclass(slots=True)
+class Bill:
+    """What the supplier charges: imports, less exports, plus the standing charge."""
+
+    total: float
+    import_cost: float
+    export_credit: float
+    standing_charge: float
+
+
+@dataclass(slots=True)
+class Interval:
+    """Figures are null where there is no data, and money is null too where there is no tariff."""
+
+    start: datetime
+    end: datetime
+    coverage: float
+    tariff_coverage: float
+    kwh: Amounts | None
+    import_kwh: float | None
+    export_kwh: float | None
+    solar_kwh: float | None
+    currency: str | None
+    cost: Amounts | None
+    bill: Bill | None
+
+
+def make_ledger(history: History, tariffs: Tariffs, edges_ms: Times) -> Ledger:
+    """The inner edges must fall on quarters of an hour."""
+    energy = history.energy(Span(int(edges_ms[0]), int(edges_ms[-1])))
+    quarters = energy.quarters
+    rates = tariffs.rates(history, quarters)
+    firsts = np.append(np.searchsorted(quarters["t_ms"], edges_ms[:-1] // QUARTER_MS * QUARTER_MS), len(quarters))
+
+    def adder(weights: Floats) -> csr_array:
+        """A matrix that weighs quarters and adds them up by interval, with no copy of years of them."""
+        entries = (np.nan_to_num(weights), np.arange(len(quarters)), firsts)
+        return csr_array(entries, shape=(len(firsts) - 1, len(quarters)))
+
+    plain, priced = adder(np.ones(len(quarters))), adder(rates.use_price)
+    parts = [*sorted(history.roster.appliances), ALWAYS_ON, OTHER]
+    columns = np.searchsorted(parts[:-2], energy.appliance_ids)
+    rest_kwh = np.column_stack([quarters["always_on_kwh"], energy.other_kwh])
+    kwh, cost = np.zeros((2, len(firsts) - 1, len(parts)))
+    kwh[:, columns], kwh[:, -2:] = plain @ energy.appliance_kwh, plain @ rest_kwh
+    if tariffs:
+        cost[:, columns], cost[:, -2:] = priced @ energy.appliance_kwh, priced @ rest_kwh
+    return Ledger(
+        energy,
+        rates,
+        edges_ms,
+        parts,
+        kwh,
+        cost,
+        covered_s=plain @ quarters["covered_s"],
+        priced_s=plain @ (quarters["covered_s"] * ~np.isnan(rates.use_price)),
+        import_kwh=plain @ quarters["import_kwh"],
+        export_kwh=plain @ quarters["export_kwh"],
+        solar_kwh=plain @ quarters["solar_kwh"],
+        import_cost=adder(rates.import_price) @ quarters["import_kwh"],
+        export_credit=adder(rates.export_price) @ quarters["export_kwh"],
+        standing_charge=tariffs.standing_charges(edges_ms.clip(*(history.extent or Span(0, 0)))),
+    )
+
+
+def intervals(history: History, tariffs: Tariffs, edges_ms: Times) -> list[Interval]:
+    if len(edges_ms) < 2:
+        return []
+    ledger, clock = make_ledger(history, tariffs, edges_ms), Clock(history.settings.timezone)
+
+    def listed(*columns: Floats) -> list[list[float]]:
+        return np.column_stack(columns).round(_DIGITS).tolist()
+
+    def amounts(values: Floats) -> list[Amounts]:
+        ids = ledger.parts[:-2]
+        rows = listed(values, values.sum(axis=1))
+        return [Amounts(row[-1], row[-3], row[-2], dict(zip(ids, row, strict=False))) for row in rows]
+
+    moments = [clock.moment(t_ms) for t_ms in edges_ms.tolist()]
+    shares = listed(
+        *(np.minimum(seconds * 1000 / np.diff(edges_ms), 1) for seconds in (ledger.covered_s, ledger.priced_s))
+    )
+    kwh, cost = amounts(ledger.kwh), amounts(ledger.cost)
+    flows = listed(ledger.import_kwh, ledger.export_kwh, ledger.solar_kwh)
+    due = ledger.import_cost - ledger.export_credit + ledger.standing_charge
+    bills = listed(due, ledger.import_cost, ledger.export_credit, ledger.standing_charge)
+    return [
+        Interval(
+            start=moments[row],
+            end=moments[row + 1],
+            coverage=covered,
+            tariff_coverage=priced,
+            kwh=kwh[row] if covered else None,
+            import_kwh=flows[row][0] if covered else None,
+            export_kwh=flows[row][1] if covered else None,
+            solar_kwh=flows[row][2] if covered else None,
+            currency=tariffs.currency,
+            cost=cost[row] if priced else None,
+            bill=Bill(*bills[row]) if priced or bills[row][0] else None,
+        )
+        for row, (covered, priced) in enumerate(shares)
+    ]

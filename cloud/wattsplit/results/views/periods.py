@@ -1,0 +1,71 @@
+"""The period that a page shows, and its neighbours."""
+
+from dataclasses import dataclass
+from datetime import date, timedelta
+from typing import Literal
+
+from wattsplit.core import words
+from wattsplit.core.clock import Clock, Step, first_day_of, next_day_of
+from wattsplit.core.errors import InputError
+from wattsplit.core.span import DAY_MS, Span
+
+PeriodKind = Literal["recent", "day", "week", "month", "year", "all", "range"]
+RECENT_DAYS = 30
+FIRST_DAY, LAST_DAY = date(1970, 1, 1), date(2199, 12, 31)
+_ONE_DAY = timedelta(days=1)
+
+
+@dataclass(frozen=True)
+class Period:
+    """Whole local days, from `first` to `last` inclusive."""
+
+    kind: PeriodKind
+    first: date
+    last: date
+    clock: Clock
+
+    @property
+    def span(self) -> Span:
+        return Span(self.clock.to_ms(self.first), self.clock.to_ms(self.last + _ONE_DAY))
+
+    @property
+    def step(self) -> Step:
+        """That of a chart's bars."""
+        days = self.span.length_ms / DAY_MS
+        steps: tuple[tuple[float, Step], ...] = ((2.5, "hour"), (93, "day"), (300, "week"), (3700, "month"))
+        return next((step for most_days, step in steps if days < most_days), "year")
+
+    @property
+    def label(self) -> str:
+        if self.kind == "day":
+            return f"{self.first:%A}, {words.day(self.first)}"
+        if self.kind in ("month", "year"):
+            return f"{self.first:%B %Y}" if self.kind == "month" else str(self.first.year)
+        return words.days(self.first, self.last)
+
+    def neighbour(self, later: bool) -> "Period":
+        if self.kind in ("day", "week", "month", "year"):
+            return _calendar_period(self.kind, self.last + _ONE_DAY if later else self.first - _ONE_DAY, self.clock)
+        shift = (self.last - self.first + _ONE_DAY) * (1 if later else -1)
+        return Period("range", self.first + shift, self.last + shift, self.clock)
+
+
+def choose_period(
+    clock: Clock, extent: Span, kind: PeriodKind = "recent", first: date | None = None, last: date | None = None
+) -> Period:
+    """A calendar period is the one that holds `first`. By default, every kind ends with the latest data."""
+    if not all(FIRST_DAY <= day <= LAST_DAY for day in (first, last) if day):
+        raise InputError(f"a date must lie between {FIRST_DAY.year} and {LAST_DAY.year}")
+    oldest, latest = clock.moment(extent.start_ms).date(), clock.moment(extent.end_ms - 1).date()
+    if kind == "all":
+        return Period(kind, oldest, latest, clock)
+    if kind == "recent":
+        return Period(kind, max(oldest, latest - (RECENT_DAYS - 1) * _ONE_DAY), latest, clock)
+    if kind == "range":
+        first, last = sorted((first or oldest, last or latest))
+        return Period(kind, first, last, clock)
+    return _calendar_period(kind, first or latest, clock)
+
+
+def _calendar_period(kind: Literal["day", "week", "month", "year"], day: date, clock: Clock) -> Period:
+    return Period(kind, first_day_of(day, kind), next_day_of(day, kind) - _ONE_DAY, clock)

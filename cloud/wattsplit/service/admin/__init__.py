@@ -1,0 +1,1 @@
+"""What an operator does to an installation: enrolling, backing up and restoring."""

@@ -1,0 +1,111 @@
+"""One turn of work on one household. It may be killed at any point, and done again."""
+
+import time
+from dataclasses import dataclass, replace
+
+from wattsplit.core.recording import Recording
+from wattsplit.core.span import MINUTE_MS, Span
+from wattsplit.engine.methods import load_method
+from wattsplit.engine.pipeline import days_in, update
+from wattsplit.store import backlog, batches, conclusions, corrections, households, recordings
+from wattsplit.store.conclusions import Learned
+from wattsplit.store.database import Database, now_ms
+
+TURN_S = 3.0
+QUIET_MS = 2000  # without a batch, after which a replay or a backlog is taken to be over
+_LONGEST_WAIT_MS = 10 * MINUTE_MS  # for a stream that is never quiet
+_PAUSE_MS = 500
+
+
+@dataclass
+class Job:
+    database: Database
+    household_id: str
+    ticket: str
+    quiet_ms: int = QUIET_MS
+
+    def run(self) -> bool:
+        """Work for about one turn, and say whether the results changed. Raises TicketLostError."""
+        deadline_s = time.monotonic() + TURN_S
+        with self.database.write() as db:
+            hold = backlog.renew(db, self.household_id, self.ticket)
+        streaming = now_ms() - hold.received_ms < self.quiet_ms and now_ms() - (hold.since_ms or 0) < _LONGEST_WAIT_MS
+        if self._fold_batches():
+            self._postpone(0)
+            return False
+        done = self._analyse(deadline_s, streaming)
+        if done:
+            with self.database.write() as db:
+                backlog.renew(db, self.household_id, self.ticket)
+                backlog.finish(db, self.household_id, hold)
+        else:
+            self._postpone(_PAUSE_MS if streaming and time.monotonic() < deadline_s else 0)
+        return done
+
+    def _postpone(self, wait_ms: int) -> None:
+        with self.database.write() as db:
+            backlog.postpone(db, self.household_id, self.ticket, wait_ms)
+
+    def _fold_batches(self) -> bool:
+        """Returns whether more are waiting."""
+        with self.database.read() as db:
+            folds, more = batches.prepare_folds(db, self.household_id)
+        if folds:
+            with self.database.write() as db:
+                backlog.renew(db, self.household_id, self.ticket)
+                for fold in folds:
+                    batches.save_fold(db, self.household_id, fold)
+        return more
+
+    def _analyse(self, deadline_s: float, streaming: bool) -> bool:
+        """Returns whether all is done.
+
+        While data streams in, only steps that more data cannot change are taken. So a replay is analysed in the same
+        windows as its file would be, and little is left when it ends.
+        """
+        with self.database.read() as db:
+            settings = households.get(db, self.household_id).settings
+            settings = replace(settings, corrections=corrections.list_for(db, self.household_id))
+            learned = conclusions.load(db, self.household_id)
+            changes = backlog.open_changes(db, self.household_id)
+            days, extent = recordings.days_with_data(db, self.household_id)
+        change_ids, changed = list(changes), _hull(list(changes.values()), extent)
+        settled_after_days = 2 * load_method(settings).LEARNING_DAYS
+
+        def may_go_on(span: Span | None) -> bool:
+            return not streaming or len(days_in(days, span)) > settled_after_days
+
+        if not may_go_on(changed):
+            return False
+        for step in update(self._read, days, changed, learned.model, settings):
+            learned = Learned(step.model, extent, learned.revision + 1)
+            rows = conclusions.pack_days(step.usage, days_in(days, step.usage.span).tolist()) if step.usage else []
+            with self.database.write() as db:
+                backlog.renew(db, self.household_id, self.ticket)
+                conclusions.save(db, self.household_id, learned)
+                conclusions.save_days(db, self.household_id, rows)
+                backlog.close_changes(db, change_ids)
+                change_ids = [backlog.note_change(db, self.household_id, step.remaining)] if step.remaining else []
+            if step.remaining and (time.monotonic() > deadline_s or not may_go_on(step.remaining)):
+                return False
+        return True
+
+    def _read(self, span: Span) -> Recording:
+        with self.database.read() as db:
+            return recordings.read(db, self.household_id, span)
+
+
+def catch_up(database: Database) -> None:
+    """Analyse everything that is due, in this process."""
+    while True:
+        with database.write() as db:
+            household_ids, ticket = backlog.hand_out(db, 1)
+        if not household_ids:
+            return
+        Job(database, household_ids[0], ticket, quiet_ms=0).run()
+
+
+def _hull(spans: list[Span], extent: Span | None) -> Span | None:
+    if not spans or extent is None:
+        return None
+    return Span(min(span.start_ms for span in spans), max(span.end_ms for span in spans)).within(extent)

@@ -1,0 +1,179 @@
+"""What routes ask for: a transaction, the caller, and the household that the caller may see or change."""
+
+import logging
+from collections.abc import Iterator
+from typing import Annotated
+from urllib.parse import quote, urlsplit
+
+from fastapi import Depends, HTTPException, Request, Response
+from fastapi.security import APIKeyCookie, HTTPAuthorizationCredentials, HTTPBearer
+from sqlalchemy import Connection
+
+from wattsplit.service.admin.enrolment import Enroller
+from wattsplit.service.context import Service
+from wattsplit.service.rates import WINDOW_S, RateLimit
+from wattsplit.store import accesses, backlog, households, tokens
+from wattsplit.store.database import NotFoundError, now_ms
+from wattsplit.store.history import StoredHistory
+from wattsplit.store.households import Household
+from wattsplit.store.tokens import Token
+
+log = logging.getLogger(__name__)
+
+COOKIE = "wattsplit_token"
+_COOKIE_LIFE_S = 365 * 86_400
+_SAFE_METHODS = ("GET", "HEAD")
+
+
+async def _service(request: Request) -> Service:
+    return request.app.state.service
+
+
+TheService = Annotated[Service, Depends(_service)]
+
+
+def _enroller(service: TheService) -> Enroller:
+    return Enroller(service)
+
+
+TheEnroller = Annotated[Enroller, Depends(_enroller)]
+
+
+async def _base_url(request: Request, service: TheService) -> str:
+    return (service.config.public_url or str(request.base_url)).rstrip("/")
+
+
+BaseUrl = Annotated[str, Depends(_base_url)]
+
+
+def limit(rate: RateLimit, caller: str) -> None:
+    if not rate.allows(caller):
+        raise HTTPException(429, "too many requests: wait a minute", {"Retry-After": str(WINDOW_S)})
+
+
+def refuse(request: Request, status: int, reason: str) -> HTTPException:
+    """The error for a wrong token or code. Whoever keeps guessing is told only to wait."""
+    address = request.client.host if request.client else "an unknown address"
+    limit(request.app.state.refusals, address)
+    log.warning("refused a request from %s: %s", address, reason)
+    return HTTPException(status, reason, {"WWW-Authenticate": "Bearer"} if status == 401 else None)
+
+
+def check_same_origin(request: Request) -> None:
+    """Refuse what another site, or another port of this host, made a browser send."""
+    site, origin = request.headers.get("sec-fetch-site"), request.headers.get("origin", "")
+    # Browsers send Sec-Fetch-Site only to HTTPS and loopback, and Origin with every other write.
+    own_hosts = {request.headers.get("host"), urlsplit(request.app.state.service.config.public_url).netloc} - {""}
+    if not (site == "same-origin" if site else origin.partition("://")[2] in own_hosts):
+        raise HTTPException(403, "a change made with a cookie must come from this service's own pages")
+
+
+def authenticate(request: Request, secret: str) -> Token:
+    with request.app.state.service.database.read() as db:
+        token = tokens.find(db, secret.strip())
+    if token is None:
+        raise refuse(request, 401, "the token is wrong, or has been revoked")
+    limit(request.app.state.requests, token.id)
+    return token
+
+
+def sign_in(request: Request, response: Response, secret: str) -> Token:
+    token = authenticate(request, secret)
+    response.set_cookie(
+        COOKIE,
+        secret.strip(),
+        max_age=_COOKIE_LIFE_S,
+        path=request.scope["root_path"] or "/",
+        secure=request.url.scheme == "https" or request.app.state.service.config.public_url.startswith("https:"),
+        httponly=True,
+        samesite="lax",
+    )
+    return token
+
+
+def sign_out(request: Request, response: Response) -> None:
+    response.delete_cookie(COOKIE, path=request.scope["root_path"] or "/")
+
+
+def _caller(
+    request: Request,
+    bearer: Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_error=False))],
+    cookie: Annotated[str | None, Depends(APIKeyCookie(name=COOKIE, auto_error=False))],
+) -> Token:
+    if bearer:
+        return authenticate(request, bearer.credentials)
+    if not cookie:
+        raise HTTPException(401, "a token is needed: send Authorization: Bearer TOKEN", {"WWW-Authenticate": "Bearer"})
+    if request.method not in _SAFE_METHODS:
+        check_same_origin(request)
+    return authenticate(request, cookie)
+
+
+Caller = Annotated[Token, Depends(_caller)]
+
+
+async def _operator(caller: Caller) -> Token:
+    if caller.scope != "operator":
+        raise HTTPException(403, "this needs an operator's token")
+    return caller
+
+
+Operator = Annotated[Token, Depends(_operator)]
+
+
+def _may_read(caller: Token, household: Household) -> bool:
+    return caller.household_id == household.id or (caller.scope == "operator" and household.operator_consent)
+
+
+def may_still_read(db: Connection, caller: Token, household_id: str) -> bool:
+    """For a stream that outlasts its request: a token may have been revoked since, or consent withdrawn."""
+    try:
+        return tokens.is_valid(db, caller.id) and _may_read(caller, households.get(db, household_id))
+    except NotFoundError:
+        return False
+
+
+def own_household(request: Request, household_id: str, caller: Caller, service: TheService) -> Household:
+    """Any token of the household may read. An operator may read with its consent. Only its full token may write."""
+    by_operator, reads = caller.scope == "operator", request.method in _SAFE_METHODS
+    with service.database.read() as db:
+        household = households.get(db, household_id)
+        waits = reads and (backlog.due_ms(db, household.id) or 0) > now_ms()
+    if not _may_read(caller, household):
+        raise NotFoundError("there is no such household")
+    if not reads and caller.scope != "household":
+        raise HTTPException(403, "this token may only read")
+    if waits or by_operator:
+        with service.database.write() as db:
+            backlog.hurry(db, household.id)
+            if by_operator:
+                accesses.record(db, household.id, caller.label, f"viewed {quote(request.scope['path'])}"[:200])
+    return household
+
+
+OwnHousehold = Annotated[Household, Depends(own_household)]
+
+
+async def _managed_household(household: OwnHousehold, caller: Caller) -> Household:
+    if caller.scope != "household":
+        raise HTTPException(403, "this needs the household's full token")
+    return household
+
+
+ManagedHousehold = Annotated[Household, Depends(_managed_household)]
+
+
+def _transaction(request: Request, service: TheService, _: Caller) -> Iterator[Connection]:
+    with service.database.read() if request.method in _SAFE_METHODS else service.database.write() as db:
+        yield db
+
+
+# It is committed before the response is sent.
+Db = Annotated[Connection, Depends(_transaction, scope="function")]
+
+
+def _own_history(household: OwnHousehold, db: Db) -> StoredHistory:
+    return StoredHistory(db, household)
+
+
+OwnHistory = Annotated[StoredHistory, Depends(_own_history)]

@@ -1,0 +1,66 @@
+"""One shape for every error: `{"error": {"code", "message"}}`."""
+
+import logging
+from collections.abc import Mapping
+from http import HTTPStatus
+from typing import Any
+
+from fastapi import FastAPI, Request
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse, Response
+from pydantic import BaseModel
+from sqlalchemy.exc import OperationalError
+from sqlalchemy.exc import TimeoutError as PoolTimeoutError
+from starlette.exceptions import HTTPException
+
+from wattsplit.core.errors import InputError
+from wattsplit.store.database import NotFoundError, first_line
+
+log = logging.getLogger(__name__)
+
+
+class ErrorDetail(BaseModel):
+    code: str
+    message: str
+
+
+class Error(BaseModel):
+    error: ErrorDetail
+
+
+RESPONSES: dict[int | str, dict[str, Any]] = {
+    "4XX": {"model": Error, "description": "The request was refused"},
+    "5XX": {"model": Error, "description": "The service cannot answer now"},
+}
+
+
+def error_response(request: Request, status: int, message: str, headers: Mapping[str, str] | None = None) -> Response:
+    """JSON, or the app's `error_page` for a browser that asked for a page."""
+    if "text/html" in request.headers.get("accept", "") and "/api/v1/" not in request.url.path:
+        return request.app.state.error_page(request, status, message)
+    message = message.encode(errors="replace").decode()
+    return JSONResponse({"error": {"code": HTTPStatus(status).name.lower(), "message": message}}, status, headers)
+
+
+def add_handlers(app: FastAPI) -> None:
+    for kind in (HTTPException, RequestValidationError, InputError, *_UNAVAILABLE, Exception):
+        app.add_exception_handler(kind, _answer)
+
+
+_UNAVAILABLE = (OperationalError, PoolTimeoutError, ConnectionError)
+
+
+def _answer(request: Request, error: Exception) -> Response:
+    if isinstance(error, HTTPException):
+        return error_response(request, error.status_code, error.detail, error.headers)
+    if isinstance(error, RequestValidationError):
+        problem = error.errors()[0]
+        place, cause = ".".join(map(str, problem["loc"])), problem["msg"].removeprefix("Value error, ")
+        return error_response(request, 422, f"{place}: {cause}")
+    if isinstance(error, InputError):
+        return error_response(request, 404 if isinstance(error, NotFoundError) else 422, str(error))
+    if isinstance(error, _UNAVAILABLE):
+        log.warning("cannot answer a request: %s", first_line(error))
+        part = "broker" if isinstance(error, ConnectionError) else "database"
+        return error_response(request, 503, f"the {part} cannot be reached just now", {"Retry-After": "5"})
+    return error_response(request, 500, "the service failed; its log has the cause")

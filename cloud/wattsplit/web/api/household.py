@@ -1,0 +1,67 @@
+"""A household's settings, its consent, what operators have seen of it, and its deletion."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Annotated
+
+from fastapi import APIRouter
+from pydantic import BaseModel, ConfigDict, Field, StrictBool
+
+from wattsplit.engine.settings import METHODS, Device
+from wattsplit.service.admin.enrolment import delete_household
+from wattsplit.store import accesses, households
+from wattsplit.store.database import moment
+from wattsplit.store.households import MAX_NAME_LENGTH, Household
+from wattsplit.web.api.deps import Db, OwnHousehold, TheService
+from wattsplit.web.api.queries import Limit, Offset, Page
+
+router = APIRouter(prefix="/households/{household_id}", tags=["household"])
+
+Name = Annotated[str, Field(min_length=1, max_length=MAX_NAME_LENGTH)]
+_MAX_SETTINGS = 100
+
+
+class HouseholdChange(BaseModel):
+    """What is left out stays as it is."""
+
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+    name: Name | None = None
+    timezone: Name | None = Field(None, examples=["Europe/London"])
+    method: Name | None = Field(None, description=f"One of {', '.join(METHODS)}", examples=[METHODS[0]])
+    parameters: dict[Name, float] | None = Field(None, max_length=_MAX_SETTINGS, description="The method's own")
+    devices: tuple[Device, ...] | None = Field(None, max_length=_MAX_SETTINGS, description="For sc-m and sc-ev")
+    operator_consent: StrictBool | None = Field(None, description="Whether operators may see the household's results")
+
+
+@dataclass(frozen=True)
+class AccessView:
+    time: datetime
+    operator: str
+    action: str
+
+
+@router.get("")
+def read_household(household: OwnHousehold) -> Household:
+    return household
+
+
+@router.patch("")
+def change_household(household: OwnHousehold, change: HouseholdChange, db: Db) -> Household:
+    """Another method, time zone, parameter or device has the whole history analysed again."""
+    fields = {name: value for name, value in change if value is not None}
+    return households.change(db, household, **fields)
+
+
+@router.delete("", status_code=204)
+def remove_household(household: OwnHousehold, service: TheService) -> None:
+    """Delete all of the household's data, tokens and agents. It cannot be undone."""
+    delete_household(service, household.id)
+
+
+@router.get("/accesses")
+def list_accesses(household: OwnHousehold, db: Db, offset: Offset = 0, limit: Limit = 100) -> Page[AccessView]:
+    """All that operators have seen of the household or done to it, the newest first."""
+    found = accesses.list_for(db, household.id, offset=offset, limit=limit)
+    items = [AccessView(moment(access.t_ms), access.operator, access.action) for access in found]
+    return Page(items, accesses.count(db, household.id))

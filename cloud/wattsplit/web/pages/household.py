@@ -1,0 +1,109 @@
+"""The pages that show a household's results."""
+
+from datetime import date
+from typing import Annotated, Any
+from urllib.parse import urlencode
+
+import numpy as np
+from fastapi import APIRouter, Depends, Response
+from fastapi.responses import RedirectResponse
+
+from wattsplit.core.clock import Clock
+from wattsplit.core.span import DAY_MS, QUARTER_MS, Span
+from wattsplit.results.views.corrections import describe_corrections
+from wattsplit.results.views.habits import habits
+from wattsplit.results.views.overview import make_overview
+from wattsplit.results.views.periods import Period, PeriodKind, choose_period
+from wattsplit.results.views.runs import describe_runs, latest_runs
+from wattsplit.service.live.findings import findings_for
+from wattsplit.service.live.states import read_now
+from wattsplit.web.api.queries import Offset
+from wattsplit.web.pages.frame import TheVisit
+from wattsplit.web.pages.setup import first_days
+
+router = APIRouter(prefix="/households/{household_id}")
+_RUNS_LISTED = 10
+
+
+async def _period(
+    visit: TheVisit, period: PeriodKind = "recent", first: date | None = None, last: date | None = None
+) -> Period:
+    extent = visit.history.extent or Span(visit.now_ms, visit.now_ms + 1)
+    return choose_period(Clock(visit.history.settings.timezone), extent, period, first, last)
+
+
+AskedPeriod = Annotated[Period, Depends(_period)]
+
+
+def _query(period: Period, **more: object) -> str:
+    if period.kind in ("recent", "all"):
+        return "?" + urlencode({"period": period.kind, **more})
+    days = {"first": period.first, "last": period.last} if period.kind == "range" else {"first": period.first}
+    return "?" + urlencode({"period": period.kind, **days, **more})
+
+
+def _period_context(visit: TheVisit, period: Period) -> dict[str, Any]:
+    extent = visit.history.extent or period.span
+    return {
+        "overview": make_overview(visit.history, visit.tariffs, period, visit.now_ms),
+        "period_query": _query(period),
+        "before_query": period.span.start_ms > extent.start_ms and _query(period.neighbour(later=False)),
+        "after_query": period.span.end_ms < extent.end_ms and _query(period.neighbour(later=True)),
+    }
+
+
+@router.get("")
+def household_page(visit: TheVisit) -> Response:
+    return RedirectResponse(f"{visit.history.household.id}/overview?{visit.request.url.query}", 303)
+
+
+@router.get("/overview")
+def overview(visit: TheVisit, period: AskedPeriod) -> Response:
+    if visit.history.extent is None:
+        return first_days(visit)
+    findings = findings_for(visit.db, visit.history, visit.tariffs, visit.now_ms)
+    return visit.page("overview.html", findings=findings, **_period_context(visit, period))
+
+
+@router.get("/now")
+def now(visit: TheVisit) -> Response:
+    """With the prices of the coming day, since the page may stay open."""
+    t_ms = np.arange(*Span(visit.now_ms, visit.now_ms + DAY_MS).rounded_out(QUARTER_MS), QUARTER_MS)
+    prices = dict(zip((t_ms // QUARTER_MS).tolist(), visit.tariffs.import_price(t_ms).tolist(), strict=True))
+    return visit.page(
+        "now.html",
+        now=read_now(visit.db, visit.history.household.id, visit.now_ms),
+        prices={quarter: price for quarter, price in prices.items() if not np.isnan(price)},
+    )
+
+
+@router.get("/timeline")
+def timeline(visit: TheVisit) -> Response:
+    extent = visit.history.extent
+    if extent is None:
+        return first_days(visit)
+    return visit.page("timeline.html", view=Span(extent.end_ms - DAY_MS, extent.end_ms).within(extent))
+
+
+@router.get("/findings")
+def findings(visit: TheVisit) -> Response:
+    return visit.page("findings.html", findings=findings_for(visit.db, visit.history, visit.tariffs, visit.now_ms))
+
+
+@router.get("/appliances/{appliance_id}")
+def appliance(visit: TheVisit, period: AskedPeriod, appliance_id: int, skip: Offset = 0) -> Response:
+    history, tariffs = visit.history, visit.tariffs
+    key = history.roster.shown_as(appliance_id)
+    if key is None:  # dismissed, or its split was undone
+        return RedirectResponse("../overview", 303)
+    context = _period_context(visit, period)
+    runs = latest_runs(history, Span(0, period.span.end_ms), skip + _RUNS_LISTED + 1, key)[skip:]
+    return visit.page(
+        "appliance.html",
+        appliance=history.roster.appliances[key],
+        habits=habits(history, context["overview"].ledger, [key])[key],
+        runs=describe_runs(history, tariffs, runs[:_RUNS_LISTED]),
+        earlier_query=len(runs) > _RUNS_LISTED and _query(period, skip=skip + _RUNS_LISTED),
+        corrections=[made for made in describe_corrections(history) if key in (made.shown_on, made.appliance_id)],
+        **context,
+    )

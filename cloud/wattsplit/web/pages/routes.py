@@ -1,0 +1,9 @@
+"""Every page, under one router."""
+
+from fastapi import APIRouter
+
+from wattsplit.web.pages import assets, household, operator, setup, sign_in
+
+router = APIRouter(include_in_schema=False)
+for _module in (assets, sign_in, household, setup, operator):
+    router.include_router(_module.router)

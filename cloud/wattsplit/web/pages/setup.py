@@ -1,0 +1,58 @@
+"""The pages on which a household sets things up."""
+
+from datetime import date
+from functools import cache
+from zoneinfo import available_timezones
+
+from fastapi import APIRouter, Response
+
+from wattsplit.engine.settings import METHODS
+from wattsplit.results.tariffs.model import WEEKDAYS
+from wattsplit.results.views.corrections import describe_corrections
+from wattsplit.service.delivery import destination_of
+from wattsplit.store import accesses, agents, tokens
+from wattsplit.store.tariffs import load_prices
+from wattsplit.web.api.deps import TheService
+from wattsplit.web.pages.frame import TheVisit
+
+router = APIRouter(prefix="/households/{household_id}")
+
+
+@cache
+def timezones() -> list[str]:
+    return ["UTC", *sorted(name for name in available_timezones() if "/" in name and not name.startswith("Etc/"))]
+
+
+def _active_agents(visit: TheVisit) -> list[agents.Agent]:
+    return [agent for agent in agents.list_for(visit.db, visit.history.household.id) if agent.revoked_ms is None]
+
+
+@router.get("/first-days")
+def first_days(visit: TheVisit) -> Response:
+    return visit.page("first_days.html", agents=_active_agents(visit), timezones=timezones())
+
+
+@router.get("/tariffs")
+def tariffs(visit: TheVisit, edit: date | None = None) -> Response:
+    return visit.page(
+        "tariffs.html",
+        edited=next((tariff for tariff in visit.tariffs.tariffs if tariff.valid_from == edit), None),
+        prices=load_prices(visit.db, visit.history.household.id),
+        weekdays=WEEKDAYS,
+    )
+
+
+@router.get("/settings")
+def settings(visit: TheVisit, service: TheService) -> Response:
+    db, household_id, manages = visit.db, visit.history.household.id, visit.visitor.scope == "household"
+    return visit.page(
+        "settings.html",
+        timezones=timezones(),
+        methods=[(method, method) for method in METHODS],
+        corrections=list(describe_corrections(visit.history)),
+        agents=_active_agents(visit),
+        tokens=tokens.list_for(db, household_id) if manages else [],
+        accesses=accesses.list_for(db, household_id, limit=50) if manages else [],
+        channels=sorted(service.config.notify_channels),
+        destination=destination_of(db, household_id) if manages else None,
+    )

@@ -1,0 +1,180 @@
+import json
+import socket
+
+import pytest
+
+from benchmarks.load import simulated_recording
+from tests.stack import add_agent, add_home, add_token, bearer, count_rows, summary_of
+from wattsplit.commands.cli import main
+from wattsplit.commands.running import processes
+from wattsplit.service import delivery
+from wattsplit.service.config import Config
+from wattsplit.service.context import Service
+from wattsplit.service.worker.job import catch_up
+from wattsplit.store import agents, properties, recordings, schema, tokens
+
+
+@pytest.fixture
+def run(capsys):
+    def run(service, *arguments, status=0):
+        where = ["--data-dir", service.config.data_dir, "--database-url", service.config.database_url]
+        assert main([str(argument) for argument in (*arguments, *where)]) == status
+        out, err = capsys.readouterr()
+        assert err.count("\n") == status
+        return json.loads(out) if "--json" in arguments else err or out
+
+    return run
+
+
+@pytest.fixture
+def home(service):
+    home = add_home(service)
+    with service.database.write() as db:
+        recordings.add_upload(db, home.id, simulated_recording(1, 0.5))
+    catch_up(service.database)
+    return home
+
+
+def epoch_of(service):
+    with service.database.read() as db:
+        return properties.epoch(db)
+
+
+def test_a_household_can_be_added_before_the_service_has_ever_run(tmp_path, capsys):
+    arguments = ["household", "add", "Home", "--data-dir", f"{tmp_path}/new", "--json"]
+    assert main([*arguments, "--agent-config", f"{tmp_path}/agent.json", "--mqtt-port", "4321"]) == 0
+    assert {"id", "token", "report_url"} <= json.loads(capsys.readouterr().out).keys()
+    assert json.loads((tmp_path / "agent.json").read_text())["port"] == 4321
+    for private in ("agent.json", "new", "new/wattsplit.db", "new/mqtt.key"):
+        assert not (tmp_path / private).stat().st_mode & 0o077
+
+
+def test_bad_input_gets_one_line_and_adds_nothing(service, run, tmp_path):
+    assert "time zone" in run(service, "household", "add", "A", "--timezone", "Mars/Olympus", status=1)
+    assert "a name has" in run(service, "household", "add", " ", status=1)
+    assert "agent's config" in run(service, "household", "add", "A", "--agent-config", tmp_path / "no/a", status=1)
+    assert "no household" in run(service, "reanalyze", "Nobody", status=1)
+    assert "no such token" in run(service, "operator", "revoke", "abc", status=1)
+    assert count_rows(service, schema.households) == 0
+
+
+def test_a_port_in_use_is_named(tmp_path, capsys, monkeypatch):
+    monkeypatch.setattr(processes, "begin", lambda: None)
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = str(taken.getsockname()[1])
+        assert main(["serve", "--data-dir", str(tmp_path), "--http-port", "0", "--mqtt-port", port]) == 1
+    assert capsys.readouterr().err == f"wattsplit: port {port} is already in use: choose another with --mqtt-port\n"
+
+
+def test_tokens_reanalysis_and_deletion(service, client, run, home):
+    operator = run(service, "operator", "add", "Sam", "--json")
+    assert client.get("/metrics", headers=bearer(operator["token"])).is_success
+    run(service, "operator", "revoke", operator["id"])
+    assert client.get("/metrics", headers=bearer(operator["token"])).status_code == 401
+
+    token = run(service, "household", "token", "Home", "--json")["token"]
+    assert [client.get(home.url, headers=bearer(one)).status_code for one in (home.token, token)] == [401, 200]
+
+    before = summary_of(service, home.id)
+    with service.database.write() as db:
+        db.execute(schema.usage_days.delete())
+    run(service, "reanalyze")
+    assert summary_of(service, home.id).total_kwh == before.total_kwh
+
+    assert "--yes" in run(service, "household", "delete", home.id, status=1)
+    run(service, "household", "delete", home.id, "--yes")
+    assert run(service, "household", "list", "--json") == []
+
+
+def test_a_restore_brings_all_back_but_what_was_revoked_and_starts_an_epoch(service, client, run, home, tmp_path):
+    spare = client.post(f"{home.url}/tokens", json={}, headers=home.headers).json()
+    before, epoch = summary_of(service, home.id), epoch_of(service)
+    run(service, "backup", tmp_path / "backup")
+    client.delete(f"{home.url}/tokens/{spare['id']}", headers=home.headers)
+    add_home(service, name="Later")
+
+    assert "--replace" in run(service, "restore", tmp_path / "backup", status=1)
+    run(service, "restore", tmp_path / "backup", "--replace")
+
+    assert (summary_of(service, home.id), count_rows(service, schema.households)) == (before, 1)
+    assert epoch_of(service) != epoch
+    assert [client.get(home.url, headers=bearer(one)).status_code for one in (home.token, spare["token"])] == [200, 401]
+
+
+def test_a_deleted_household_stays_deleted_through_restores(service, client, run, tmp_path):
+    home, kept = add_home(service, name="Number Seventeen"), add_home(service)
+    add_agent(service, home.id)
+    run(service, "backup", tmp_path / "backup")
+    client.delete(home.url, headers=home.headers)
+    for _ in range(2):
+        assert "Restored 1 household." in run(service, "restore", tmp_path / "backup", "--replace")
+        assert [client.get(one.url, headers=one.headers).status_code for one in (home, kept)] == [401, 200]
+    assert count_rows(service, schema.agents) == 0
+    assert not any(b"Seventeen" in path.read_bytes() for path in service.config.data_dir.iterdir())
+
+
+def test_a_restore_undoes_no_decision_about_access(service, client, run, tmp_path):
+    home, operator = add_home(service), bearer(add_token(service, None, "operator"))
+    client.patch(home.url, json={"operator_consent": True}, headers=home.headers)
+    client.get(f"{home.url}/summary", headers=operator)
+    with service.database.write() as db:
+        delivery.set_destination(db, home.id, delivery.Destination("email", "former@example.org"))
+    run(service, "backup", tmp_path / "backup")
+    client.get(f"{home.url}/runs", headers=operator)
+    client.patch(home.url, json={"operator_consent": False}, headers=home.headers)
+    client.delete(f"{home.url}/alert-destination", headers=home.headers)
+    agent_id, own = add_agent(service, home.id), bearer(run(service, "household", "token", "Home", "--json")["token"])
+    seen = client.get(f"{home.url}/accesses", headers=own).json()
+
+    run(service, "restore", tmp_path / "backup", "--replace")
+
+    assert [client.get(home.url, headers=one).status_code for one in (home.headers, own, operator)] == [401, 200, 404]
+    assert client.get(f"{home.url}/accesses", headers=own).json() == seen
+    assert client.get(f"{home.url}/alert-destination", headers=own).json()["address"] is None
+    assert [agent["id"] for agent in client.get(f"{home.url}/agents", headers=own).json()["items"]] == [agent_id]
+
+
+def test_the_method_and_devices_are_set_from_the_command_line(service, run, home, tmp_path):
+    (tmp_path / "devices.csv").write_text("name,min_w,max_w\nKettle,2000,3000\n")
+    assert "no parameter" in run(service, "household", "set-method", "Home", "--method=sc-m", "--set=x=1", status=1)
+    run(service, "household", "set-method", "Home", "--method", "sc-m", "--devices", tmp_path / "devices.csv")
+    catch_up(service.database)
+    summary = summary_of(service, home.id)
+    assert (summary.method, [appliance.name for appliance in summary.appliances]) == ("sc-m", ["Kettle"])
+
+
+def test_replacing_an_unknown_agent_is_refused_in_one_line(service, run):
+    assert "no such agent" in run(service, "household", "enrol", add_home(service).id, "--replaces", "abc", status=1)
+
+
+def test_a_backup_alone_makes_a_new_installation(service, run, home, tmp_path):
+    run(service, "household", "enrol", home.id, "--agent-config", tmp_path / "agent.json")
+    agent = json.loads((tmp_path / "agent.json").read_text())
+    run(service, "backup", tmp_path / "backup")
+    with Service.open(Config(data_dir=tmp_path / "other")) as other:
+        run(other, "restore", tmp_path / "backup")
+        assert summary_of(other, home.id) == summary_of(service, home.id)
+        assert agents.password_for(other.mqtt_key, agent["agent_id"]) == agent["password"]
+    assert home.token.encode() not in (tmp_path / "backup").read_bytes()
+
+
+def test_what_is_not_a_whole_backup_is_neither_restored_nor_overwritten(service, run, home, tmp_path):
+    run(service, "backup", tmp_path / "backup")
+    for content in (b"", b"my notes", (tmp_path / "backup").read_bytes()[:-8192]):
+        (tmp_path / "other").write_bytes(content)
+        assert "not a wattsplit backup" in run(service, "restore", tmp_path / "other", "--replace", status=1)
+    (tmp_path / "other").write_bytes(b"my notes")
+    assert "left as it is" in run(service, "backup", tmp_path / "other", status=1)
+    assert summary_of(service, home.id).total_kwh > 0
+
+
+@pytest.mark.parametrize("database_url", [""])
+def test_the_move_to_postgresql(service, run, home, postgres):
+    url = postgres.new_database()
+    run(service, "move", url)
+    assert "already has households" in run(service, "move", url, status=1)
+    with Service.open(Config(data_dir=service.config.data_dir, database_url=url)) as moved:
+        assert summary_of(moved, home.id) == summary_of(service, home.id)
+        with moved.database.write() as db:
+            assert tokens.find(db, home.token)
+            assert recordings.add_upload(db, home.id, simulated_recording(1, 0.1)) == 2
