@@ -74,7 +74,8 @@ def test_bad_arrays_are_refused(arguments):
 
 
 def test_help_loads_no_heavy_library():
-    script = "import sys\nfrom wattsplit.commands import cli\ntry: cli.main(['-h'])\nfinally: print(*sys.modules, file=sys.stderr)"
+    script = "import sys\nfrom wattsplit.commands import cli\n"
+    script += "try: cli.main(['-h'])\nfinally: print(*sys.modules, file=sys.stderr)"
     loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stderr.split()
     assert not {"numpy", "polars", "sqlalchemy", "fastapi", "pydantic"} & set(loaded)
 
