@@ -1,6 +1,7 @@
 """Reading the logs that people already have."""
 
-from wattsplit.files.log import from_arrays, read_columns, read_log
+from wattsplit.files.in_memory import from_arrays
+from wattsplit.files.log import read_columns, read_log
 from wattsplit.files.options import ReadOptions
 from wattsplit.files.small_tables import parse_numbers, parse_times, read_table
 
