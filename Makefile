@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint
+.PHONY: demo test lint pins
 
 # make demo, or make demo FILE=my.csv OPTIONS="--timezone Europe/London"
 demo: .venv/installed
@@ -15,6 +15,10 @@ lint: .venv/installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/lint-imports
 	$(BIN)/mypy
+
+# Pin the newest versions that pyproject.toml allows. Run it on Python 3.11, as the image does, and then run .ci/run.
+pins: | $(BIN)/pip
+	$(BIN)/python deploy/pin.py
 
 $(BIN)/pip:
 	$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "wattsplit needs Python 3.11 or later: try make PYTHON=python3.11")'

@@ -10,7 +10,8 @@ USER 10001:10001
 WORKDIR /broker
 
 FROM python:3.11-slim-bookworm AS service
-RUN --mount=target=/source pip install --no-cache-dir "/source[postgres]" \
+RUN --mount=target=/source \
+    pip install --no-cache-dir --constraint /source/deploy/constraints.txt "/source[hdf5,postgres]" \
     && useradd --uid 10001 --user-group --no-create-home wattsplit \
     && install -d -o 10001 -g 10001 -m 700 /data /broker \
     && install -d -o 10001 -g 10001 -m 755 /postgres

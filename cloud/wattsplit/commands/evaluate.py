@@ -10,6 +10,7 @@ from wattsplit.commands import Subparsers
 from wattsplit.commands._file_options import add_file_options, read_options
 from wattsplit.commands._method_options import add_method_options, method_settings, named_number
 from wattsplit.core.errors import InputError
+from wattsplit.core.extras import require_extra
 from wattsplit.engine.settings import DEFAULT_METHOD
 
 
@@ -57,6 +58,8 @@ def _run(options: argparse.Namespace) -> None:
     from wattsplit.results.evaluation.labelling import label_by_name
     from wattsplit.results.evaluation.scoring import evaluate
 
+    if options.plots:
+        require_extra("plots", "--plots")
     if options.predictions and (options.method != DEFAULT_METHOD or options.parameters or options.devices):
         raise InputError("--predictions runs no method, so leave out --method, --set and --devices")
     settings = method_settings(options, check_timezone(options.timezone or "UTC"))

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 import polars as pl
 
 from wattsplit.core.errors import InputError
+from wattsplit.core.extras import require_extra
 from wattsplit.files import limits
 from wattsplit.files.limits import check_limit
 from wattsplit.files.options import ReadOptions
@@ -27,10 +28,8 @@ def tables_in(source: Source, options: ReadOptions, as_numbers: bool = True) -> 
 
         return read_workbook(source)
     if head.startswith(b"\x89HDF"):
-        try:
-            from wattsplit.files.nilmtk import read_nilmtk
-        except ModuleNotFoundError:  # h5py comes late to each new Python
-            raise InputError(f"{source.name} is HDF5, which needs: pip install h5py hdf5plugin") from None
+        require_extra("hdf5", f"{source.name} is HDF5, and reading it")
+        from wattsplit.files.nilmtk import read_nilmtk
 
         return read_nilmtk(source)
     if _P1_POWER_LINE.search(head):
