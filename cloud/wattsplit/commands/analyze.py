@@ -75,6 +75,8 @@ def _analyse(options: argparse.Namespace) -> tuple["Analysis", list[str]]:
     settings = method_settings(options, check_timezone(options.timezone or "UTC"))
     log = read_log(options.files, read_options(options))
     understood = log.understood
+    if log.needs_timezone and not options.timezone:
+        understood.append("If the log keeps local time, name its zone with --timezone.")
     if log.timezone and not options.timezone:
         settings = replace(settings, timezone=log.timezone)
     recording = extract_for(log.series, settings)

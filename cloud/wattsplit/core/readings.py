@@ -22,9 +22,20 @@ class Readings:
 
 
 @dataclass(frozen=True)
+class LogColumn:
+    """A column that could be chosen by its name. One that was not read has no role."""
+
+    name: str
+    role: str | None = None  # as in `ROLE=NAME`
+    unit: str | None = None  # the unit that it was read in
+
+
+@dataclass(frozen=True)
 class MeterLog:
     """A home's readings. A channel whose pace changes appears once for each pace."""
 
     series: list[Readings]
     understood: list[str] = field(default_factory=list)  # for the user: column, unit, time zone, period, coverage
     timezone: str | None = None  # the zone that the file itself names
+    columns: list[LogColumn] = field(default_factory=list)
+    needs_timezone: bool = False  # whether its times depend on the zone that the user gives

@@ -2,7 +2,16 @@
 
 from wattsplit.files.in_memory import from_arrays
 from wattsplit.files.log import read_columns, read_log
-from wattsplit.files.options import ReadOptions
+from wattsplit.files.options import Ambiguous, ReadOptions
 from wattsplit.files.small_tables import parse_numbers, parse_times, read_table
 
-__all__ = ["ReadOptions", "from_arrays", "parse_numbers", "parse_times", "read_columns", "read_log", "read_table"]
+__all__ = [
+    "Ambiguous",
+    "ReadOptions",
+    "from_arrays",
+    "parse_numbers",
+    "parse_times",
+    "read_columns",
+    "read_log",
+    "read_table",
+]

@@ -10,6 +10,7 @@ from wattsplit.core.readings import Readings
 from wattsplit.core.span import DAY_MS, HOUR_MS, MINUTE_MS
 from wattsplit.files import limits
 from wattsplit.files.limits import check_limit
+from wattsplit.files.options import Ambiguous
 from wattsplit.files.pace import regular_parts, sample_at
 from wattsplit.files.trace import LoggedSeries, Values, spread_sample, usual_step_ms
 from wattsplit.files.vocabulary import Flow
@@ -61,7 +62,7 @@ def channels(flows: Flows, notes: list[str]) -> list[Readings]:
         totals[flow] = _positive(totals[flow])
     main_flow = next((flow for flow in (Flow.GRID, Flow.IMPORT, Flow.PLAIN, Flow.CONSUMPTION) if flow in totals), None)
     if main_flow is None:
-        raise InputError("none of the chosen columns is the whole home: add one with --column grid=NAME")
+        raise Ambiguous("none of the chosen columns is the whole home", "column")
     grid, export, solar = totals[main_flow], totals.get(Flow.EXPORT), totals.get(Flow.SOLAR)
     phases = _phases(flows.traces[main_flow])
     if main_flow == Flow.CONSUMPTION and solar and _is_never_positive(grid):  # as inverters count a load

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from wattsplit.core.arrays import Times
 from wattsplit.core.errors import InputError
-from wattsplit.core.readings import MeterLog
+from wattsplit.core.readings import LogColumn, MeterLog
 from wattsplit.core.timezones import check_timezone
 from wattsplit.files import limits
 from wattsplit.files.formats import label_channels, reading, tables_in
@@ -23,6 +23,7 @@ from wattsplit.files.selection import (
     continuations,
     listed,
     name_by_file,
+    names_of,
     number_phases_from_one,
     select,
     time_choice,
@@ -45,8 +46,10 @@ def read_log(paths: Sequence[Path | str], options: ReadOptions = DEFAULTS) -> Me
         name_by_file(columns)
         number_phases_from_one(columns)
         picks, columns = _load(columns, options, unit)
-    flows = _flows(picks, unit, notes)
-    used = {column.name for pick in picks for column in pick.columns}
+    flows, units = _flows(picks, unit, notes)
+    used = {
+        column.name: LogColumn(column.name, pick.role, units[pick].symbol) for pick in units for column in pick.columns
+    }
     if unused := [column for column in columns if column.name not in used and column.meaning.kind != Kind.OTHER]:
         notes.append(f"Not used: {listed(unused)}.")
     notes += [note for sheet in sheets for note in sheet.notes]
@@ -54,7 +57,10 @@ def read_log(paths: Sequence[Path | str], options: ReadOptions = DEFAULTS) -> Me
     for sheet in sheets:
         sheet.release()
     series = channels(flows, notes)
-    return MeterLog(series, list(dict.fromkeys(notes)), timezone)
+    offered = [used.get(name, LogColumn(name)) for name in dict.fromkeys(names_of(columns))]
+    return MeterLog(
+        series, list(dict.fromkeys(notes)), timezone, offered, any(sheet.needs_timezone for sheet in sheets)
+    )
 
 
 def read_columns(path: Path | str, options: ReadOptions = DEFAULTS) -> tuple[Times, dict[str, NDArray[np.float64]]]:
@@ -147,7 +153,9 @@ def _check_values_read(sheets: Iterable[Sheet]) -> None:
     limits.check_limit(sum(sheet.values_read for sheet in sheets), limits.MAX_VALUES, "the log", "values")
 
 
-def _flows(picks: list[Pick], unit: Unit | None, notes: list[str]) -> Flows:
+def _flows(picks: list[Pick], unit: Unit | None, notes: list[str]) -> tuple[Flows, dict[Pick, Unit]]:
+    """The picks in watts, and the unit that each was read in."""
+    units: dict[Pick, Unit] = {}
     groups: dict[tuple[Flow | None, Kind, str], list[Pick]] = defaultdict(list)
     for pick in sorted(
         picks, key=lambda pick: (pick.meaning.kind == Kind.REACTIVE, pick.meaning.flow not in MAIN_FLOWS)
@@ -166,6 +174,7 @@ def _flows(picks: list[Pick], unit: Unit | None, notes: list[str]) -> Flows:
         role = "reactive power" if flow is None else "the whole home" if flow == Flow.PLAIN else flow.value
         notes.append(f"Read {' and '.join(repr(pick.name) for pick in group)} as {role}, in {how}.")
         for pick, raw in zip(group, traces, strict=True):
+            units[pick] = how.unit
             trace = with_holding(to_watts(raw, how, pick.name, notes), pick.name, notes)
             if flow is None:
                 flows.reactive = trace
@@ -177,4 +186,4 @@ def _flows(picks: list[Pick], unit: Unit | None, notes: list[str]) -> Flows:
                 same = flow_of_home if {flow, flow_of_home} <= {Flow.GRID, Flow.PLAIN} else flow
                 flows.traces.setdefault(same, {}).setdefault(pick.meaning.phase, []).append(trace)
     flows.apparent = main is not None and main.unit.kind == Kind.APPARENT
-    return flows
+    return flows, units

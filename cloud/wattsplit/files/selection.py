@@ -5,6 +5,7 @@ from collections import defaultdict
 from dataclasses import dataclass, replace
 
 from wattsplit.core.errors import InputError
+from wattsplit.files.options import ANY_UNIT, Ambiguous
 from wattsplit.files.sheet import Column
 from wattsplit.files.units import SPELLINGS, Kind, Unit
 from wattsplit.files.vocabulary import Flow, Meaning, meaning_of, words_of
@@ -12,7 +13,7 @@ from wattsplit.files.vocabulary import Flow, Meaning, meaning_of, words_of
 MAIN_FLOWS = (Flow.GRID, Flow.IMPORT, Flow.PLAIN, Flow.CONSUMPTION)
 _SIDE_FLOWS = (Flow.EXPORT, Flow.SOLAR, Flow.PRODUCTION, Flow.BATTERY, Flow.CHARGE, Flow.DISCHARGE)
 _KIND_ORDER = (Kind.POWER, Kind.UNKNOWN, Kind.APPARENT, Kind.ENERGY)
-_ROLES = {flow.value: flow for flow in Flow if flow not in (Flow.PLAIN, Flow.PRODUCTION)}
+_ROLES = {flow.value: flow for flow in Flow if flow != Flow.PLAIN}
 _PHASES = {"l1": 1, "l2": 2, "l3": 3}
 _PHASE_NUMBER = re.compile(r"\b(?:l|ph|phase|fase|line|leg|mains?) ([0-3])\b")
 _AVERAGE = re.compile(r"\b(average|avg)\b")
@@ -29,6 +30,16 @@ class Pick:
     @property
     def name(self) -> str:
         return self.columns[0].name
+
+    @property
+    def role(self) -> str:
+        """As the user would give it."""
+        flow, phase = self.meaning.flow, self.meaning.phase
+        if self.meaning.kind == Kind.REACTIVE:
+            return "reactive"
+        if flow in (Flow.PLAIN, Flow.GRID):
+            return f"l{phase}" if phase else "grid"
+        return flow.value
 
 
 def time_choice(choices: tuple[str, ...]) -> str | None:
@@ -63,7 +74,9 @@ def _parse_choice(choice: str, columns: list[Column]) -> tuple[str, str, Unit | 
     role, _, name = choice.partition("=") if "=" in choice else ("", "", choice)
     role = role.strip().lower()
     if role not in ("", "reactive", *_ROLES, *_PHASES):
-        raise InputError(f"--column: unknown role {role!r}: use {', '.join([*_ROLES, *_PHASES])}, reactive or time")
+        raise InputError(
+            f"a column cannot have the role {role!r}: use {', '.join([*_ROLES, *_PHASES])}, reactive or time"
+        )
     before, _, suffix = name.rpartition(":")
     return (role, before, SPELLINGS[suffix.lower()]) if before and suffix.lower() in SPELLINGS else (role, name, None)
 
@@ -79,14 +92,15 @@ def _matching(name: str, columns: list[Column]) -> list[Column]:
     ):
         if found := list(filter(matches, columns)):
             return found
-    raise InputError(f"--column: there is no column {name!r}, only {listed(columns)}")
+    raise Ambiguous(f"there is no column {name!r}, only {listed(columns)}", "column", names_of(columns))
 
 
 def _one_of(found: list[Pick], name: str) -> Pick:
     usable = [pick for pick in found if pick.meaning.kind in _KIND_ORDER] or found
     best = [pick for pick in usable if _kind_rank(pick) == min(map(_kind_rank, usable))]
     if len(best) > 1:
-        raise InputError(f"--column: {name!r} may be any of {listed([pick.columns[0] for pick in best])}")
+        rivals = [pick.columns[0] for pick in best]
+        raise Ambiguous(f"{name!r} may be any of {listed(rivals)}", "column", names_of(rivals))
     return best[0]
 
 
@@ -100,7 +114,7 @@ def _chosen(pick: Pick, role: str, told_unit: Unit | None, any_unit: Unit | None
         return Pick(pick.columns, replace(meaning, kind=Kind.REACTIVE, flow=Flow.GRID, phase=0), told_unit)
     if meaning.kind in (Kind.OTHER, Kind.REACTIVE):
         if any_unit is None:
-            raise InputError(f"{pick.name!r} does not seem to be electric power or energy. If it is, give its --unit")
+            raise Ambiguous(f"{pick.name!r} does not seem to be electric power or energy", "unit", ANY_UNIT)
         meaning, told_unit = replace(meaning, kind=any_unit.kind), any_unit
     if role:
         meaning = replace(meaning, flow=_ROLES.get(role, Flow.GRID), phase=_PHASES.get(role, 0))
@@ -127,10 +141,9 @@ def _guess(columns: list[Column], unit: Unit | None, may_be_empty: bool) -> list
     if not homes:
         if may_be_empty:
             return []
-        raise InputError(
-            f"no column seems to be the home's power or energy among {listed(columns)}: name it with --column"
-        )
-    main = _best(homes, unit, "the whole home", "--column NAME, or several as in --column l1=NAME --column l2=NAME")
+        cause = f"no column seems to be the home's power or energy among {listed(columns)}"
+        raise Ambiguous(cause, "column", names_of(columns, "grid"))
+    main = _best(homes, unit)
     lead = main[0].meaning
     if not any(pick.meaning.phase for pick in main):
         like = [pick for pick in homes if pick.meaning.phase and pick.meaning.flow in (lead.flow, Flow.PLAIN)]
@@ -147,13 +160,11 @@ def _guess(columns: list[Column], unit: Unit | None, may_be_empty: bool) -> list
             side = [pick for pick in side if pick.meaning.kind != Kind.UNKNOWN or not pick.meaning.rest]
         if side:
             same_meter = [pick for pick in side if pick.meaning.rest == lead.rest]
-            picks += _best(
-                same_meter or side, unit, flow.value, f"--column {flow.value.replace('production', 'solar')}=NAME"
-            )
+            picks += _best(same_meter or side, unit, flow.value)
     return picks
 
 
-def _best(picks: list[Pick], unit: Unit | None, purpose: str, option: str) -> list[Pick]:
+def _best(picks: list[Pick], unit: Unit | None, role: str = "") -> list[Pick]:
     """The likeliest set of columns that belong together: a total, its phases and its tariffs."""
     shared = set.intersection(*(set(pick.meaning.rest) for pick in picks))
     sets: dict[tuple[Flow, Kind, tuple[str, ...]], list[Pick]] = defaultdict(list)
@@ -186,7 +197,7 @@ def _best(picks: list[Pick], unit: Unit | None, purpose: str, option: str) -> li
     best = [pick for pick in best if not _AVERAGE.search(words_of(pick.name))] if _has_twins(best) else best
     if len(winners) > 1 or not best or _has_twins(best):
         rivals = [pick.columns[0] for members in winners for pick in members]
-        raise InputError(f"any of {listed(rivals)} may be {purpose}: choose with {option}")
+        raise Ambiguous(f"any of {listed(rivals)} may be {role or 'the whole home'}", "column", names_of(rivals, role))
     best = list({(pick.meaning.phase, pick.meaning.part): pick for pick in reversed(best)}.values())[::-1]
     with_total = {pick.meaning.phase for pick in best if not pick.meaning.part}
     return [pick for pick in best if not pick.meaning.part or pick.meaning.phase not in with_total]
@@ -236,6 +247,12 @@ def continuations(pick: Pick, unused: list[Column]) -> list[Column]:
         and all(word.isdigit() for word in set(own.rest) ^ set(lead.rest))
         and (column.labels or all(column.sheet is not one.sheet for one in pick.columns))
     ]
+
+
+def names_of(columns: list[Column], role: str = "") -> list[str]:
+    """As the user would choose them, with the likely ones first."""
+    likely_first = sorted(columns, key=lambda column: column.meaning.kind == Kind.OTHER)
+    return [f"{role}={column.name}" if role else column.name for column in likely_first]
 
 
 def listed(columns: list[Column]) -> str:

@@ -51,6 +51,7 @@ class Sheet:
         self.table, self._options = table, options
         self.notes = list(table.notes)
         self.values_read = 0
+        self.needs_timezone = False
         chosen = next((key for key in table.sample.columns if table.name_of(key).lower() == time_column), None)
         self._time = find_time_columns(table, chosen)
         time_name = " ".join(map(table.name_of, self._time.keys))
@@ -227,12 +228,13 @@ class Sheet:
 
     def _describe(self, times: TimeReader, readers: dict[str, NumberReader], rows: int) -> None:
         self.timezone = self.timezone or _stated_zone(times.timezone or "", "")
+        self.needs_timezone = not times.is_utc and not self._stated_zone
         if times.is_utc:
             self.notes.append("Times are UTC, or carry their offset from it.")
         elif timezone := self._stated_zone or self._options.timezone:
             self.notes.append(f"Times are in {timezone}{', as the file says' if self._stated_zone else ''}.")
         else:
-            self.notes.append("Times name no zone and are taken as UTC; --timezone sets another.")
+            self.notes.append("Times name no zone and are taken as UTC.")
         self.notes += [times.note] if times.note else []
         for key, reader in readers.items():
             if reader.unreadable and not self._label_keys:

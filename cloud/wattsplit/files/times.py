@@ -7,10 +7,10 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from wattsplit.core.errors import InputError
 from wattsplit.core.span import DAY_MS, HOUR_MS, MINUTE_MS
 from wattsplit.files.growing import GrowingArray
 from wattsplit.files.numbers import NumberReader
+from wattsplit.files.options import Ambiguous
 from wattsplit_shared.wire import MAX_TIME_MS
 
 NO_TIME = np.iinfo(np.int64).min
@@ -115,9 +115,7 @@ class TimeReader:
         one, other = (
             f"{t_ms[t_ms != NO_TIME][0].astype('M8[ms]').item():%d %B %Y}".lstrip("0") for t_ms in (first, others[0])
         )
-        raise InputError(
-            f"{self._subject}: {self._example!r} may be {one} or {other}. Say which with --day-first or --month-first"
-        )
+        raise Ambiguous(f"{self._subject}: {self._example!r} may be {one} or {other}", "day_first", (True, False))
 
     def _from_dates(self, cells: pl.Series) -> NDArray[np.int64]:
         self.timezone = getattr(cells.dtype, "time_zone", None)
@@ -185,8 +183,9 @@ class TimeReader:
         other = _MONTH_FIRST if self._orders == [_DAY_FIRST] else _DAY_FIRST
         fits = unread.filter(self._read_spellings(unread, other) != NO_TIME)
         if len(fits):
-            option = "--day-first" if other == _MONTH_FIRST else "--month-first"
-            raise InputError(f"{self._subject}: {fits[0]!r} is no date with {option}. Leave that option out")
+            leading = "day" if other == _MONTH_FIRST else "month"
+            cause = f"{self._subject}: {fits[0]!r} is no date if the {leading} comes first"
+            raise Ambiguous(cause, "day_first", (other == _DAY_FIRST,))
 
     def _read_spellings(self, cells: pl.Series, order: str) -> NDArray[np.int64]:
         """Read all cells in the spelling of the first, then those left over in the spelling of their first."""

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from wattsplit.core.arrays import Times
 from wattsplit.core.errors import InputError
+from wattsplit.files.options import Ambiguous
 from wattsplit.files.units import Unit
 
 Values = NDArray[np.floating]
@@ -84,10 +85,8 @@ def join(traces: dict[str, LoggedSeries], subject: str) -> LoggedSeries:
             if steps_ms[file] > 2 * steps_ms[other_file]:
                 trace = replace(trace, t_ms=trace.t_ms[~inside], values=trace.values[~inside])
             elif _disagree(trace.t_ms[inside], trace.values[inside], other):
-                raise InputError(
-                    f"{other_file} and {file} have different readings for the same time. If they are phases or other "
-                    f"meters, say so, as in --column l1={other_file} --column l2={file}"
-                )
+                cause = f"{other_file} and {file} have different readings for the same time, as phases or two meters do"
+                raise Ambiguous(cause, "column", list(traces))
         if len(trace.t_ms):
             kept[file] = trace
     parts = sorted(kept.values(), key=lambda trace: trace.t_ms[0])

@@ -4,8 +4,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from wattsplit.core.errors import InputError
 from wattsplit.core.span import DAY_MS, HOUR_MS, MINUTE_MS
+from wattsplit.files.options import Ambiguous
 
 _QUARTER_MS = 15 * MINUTE_MS  # clocks change only on the quarter of an hour
 _PADDING_ROWS = 4  # utilities pad the skipped hour, or stamp an interval's end with its first moment
@@ -38,10 +38,8 @@ def to_utc(local_ms: NDArray[np.int64], timezone: str, subject: str) -> None:
         t_ms = local_ms[these]
         quarters = t_ms // _QUARTER_MS - first
         if skipped[quarters[0]] and len(these) > _PADDING_ROWS:
-            raise InputError(
-                f"{subject} has readings at {_written(t_ms[0])}, a time that {timezone} skipped, "
-                "so its clock keeps another zone. Give that one with --timezone, such as UTC"
-            )
+            cause = f"{subject} has readings at {_written(t_ms[0])}, a time that {timezone} skipped"
+            raise Ambiguous(cause, "timezone", ["UTC"])
         late = _is_second_pass(t_ms, starts_log=these[0] == 0 and these[-1] + 1 < len(local_ms))
         local_ms[these] = t_ms - np.where(late, late_ms[quarters], early_ms[quarters])
 
@@ -57,10 +55,8 @@ def check_no_repeated_hour(local_ms: NDArray[np.int64], subject: str) -> None:
     for row in backward[np.abs(fall_ms + step_ms - HOUR_MS) <= 10 * MINUTE_MS][:1000]:
         after = local_ms[row + 1].astype("M8[ms]").item()
         if after.month in _MONTHS_OF_CHANGE and after.weekday() >= 5 and (after.hour < 4 or after.hour == 23):
-            raise InputError(
-                f"{subject}: the clock goes back from {_written(local_ms[row])} to {after:%H:%M:%S}, as at the end of "
-                "summer time. Say which zone it keeps with --timezone, such as Europe/Berlin"
-            )
+            cause = f"{subject}: the clock goes back from {_written(local_ms[row])} to {after:%H:%M:%S}"
+            raise Ambiguous(f"{cause}, as at the end of summer time", "timezone", ["Europe/Berlin"])
 
 
 def _offsets_ms(local_ms: NDArray[np.int64], timezone: str, ambiguous: str) -> pl.Series:

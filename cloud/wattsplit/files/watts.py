@@ -7,6 +7,7 @@ import numpy as np
 from wattsplit.core.errors import InputError
 from wattsplit.core.span import DAY_MS, HOUR_MS, MINUTE_MS
 from wattsplit.files import counters
+from wattsplit.files.options import ANY_UNIT, Ambiguous
 from wattsplit.files.pace import steps_with_silences
 from wattsplit.files.selection import Pick
 from wattsplit.files.trace import LoggedSeries, Values, join, spread_sample, usual_step_ms
@@ -66,7 +67,7 @@ def judge(picks: list[Pick], traces: list[LoggedSeries], told: bool, main: Readi
     climbs = rises >= 5 and falls <= max(rises / 10, 1)
     if kind not in (Kind.ENERGY, Kind.UNKNOWN):
         if climbs and rises >= 15 and falls <= rises / 500 + 1 and not told and kind != Kind.REACTIVE:
-            raise InputError(f"{name!r} only rises, as an energy counter does: say what it is with --unit kWh, Wh or W")
+            raise Ambiguous(f"{name!r} only rises, as an energy counter does", "unit", ("kWh", "Wh", "W"))
         climbs = False
     step_ms = usual_step_ms(traces[0].t_ms)
     samples = [_sizes(trace) for trace in traces]
@@ -86,10 +87,8 @@ def judge(picks: list[Pick], traces: list[LoggedSeries], told: bool, main: Readi
     if unit:
         too_small = main is None and 0 < peak * unit.scale < 15 and mean * unit.scale < 5
         if not told and (mean * unit.scale > counters.MAX_HOME_W or too_small):
-            raise InputError(
-                f"{name!r} is marked {unit.symbol}, but then it averages {mean * unit.scale:,.1f} W: "
-                "say which unit is right with --unit"
-            )
+            cause = f"{name!r} is marked {unit.symbol}, but then it averages {mean * unit.scale:,.1f} W"
+            raise Ambiguous(cause, "unit", [one for one in ANY_UNIT if one != unit.symbol])
         return Reading(unit, bool(climbs))
     if main and kind == Kind.UNKNOWN and main.unit.kind == Kind.ENERGY and not main.is_counter:
         return main
@@ -102,7 +101,7 @@ def judge(picks: list[Pick], traces: list[LoggedSeries], told: bool, main: Readi
     if kind == Kind.ENERGY:
         fits = [one for one in (plain, kilo) if _HOME_MEAN_W[0] <= mean * one.scale <= _HOME_MEAN_W[1]]
     elif kind == Kind.UNKNOWN and step_ms >= 5 * MINUTE_MS and step_ms != HOUR_MS:
-        raise InputError(f"{name!r} may be power, or the energy of each row: say which with --unit W, kW, Wh or kWh")
+        raise Ambiguous(f"{name!r} may be power, or the energy of each row", "unit", ANY_UNIT)
     else:
         low, high = _MEAN_IF_KW.get(kind, _NAMED_MEAN_IF_KW)
         fractional = any((one % 1).any() for one in samples)
@@ -114,9 +113,7 @@ def judge(picks: list[Pick], traces: list[LoggedSeries], told: bool, main: Readi
             is_watts = not may_be_wh and not (is_level and traces[0].t_ms[-1] - traces[0].t_ms[0] > 6 * HOUR_MS)
         fits = [plain] if is_watts else [kilo] if fractional and low <= mean <= high else []
     if not fits:
-        raise InputError(
-            f"the unit of {name!r} is not stated, and its values leave it open: give --unit W, kW, Wh or kWh"
-        )
+        raise Ambiguous(f"the unit of {name!r} is not stated, and its values leave it open", "unit", ANY_UNIT)
     return Reading(fits[0], bool(climbs), guessed=True)
 
 
@@ -128,10 +125,7 @@ def _refuse_a_change_of_unit(name: str, trace: LoggedSeries) -> None:
         return
     lowest, usual = np.transpose([np.percentile(part, [0, 50]) for part in np.array_split(some, _STRETCHES)])
     if ((lowest > 0) & (usual < 1.5)).any() and (usual > _LEAST_PEAK_W).any():
-        raise InputError(
-            f"{name!r} seems to be in kW for part of the log and in W for the rest: split the file there, "
-            "or give --unit W if it really is all in W"
-        )
+        raise InputError(f"{name!r} seems to be in kW for part of the log and in W for the rest: split the file there")
 
 
 def _sizes(trace: LoggedSeries) -> Values:

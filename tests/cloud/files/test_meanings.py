@@ -209,7 +209,7 @@ def test_one_file_a_phase(tmp_path):
     paths = [write(tmp_path / f"house_L{n}.csv", {"time": T + n / 10, "power": LOAD * n}) for n in (1, 2)]
     assert_channels(read(*paths), {"grid": 3 * LOAD, "grid.l1": LOAD, "grid.l2": 2 * LOAD})
     paths = [path.rename(tmp_path / name) for path, name in zip(paths, ("x.csv", "y.csv"), strict=True)]
-    with pytest.raises(InputError, match=r"different readings.*--column l1="):
+    with pytest.raises(InputError, match=r"different readings.*--column"):
         read(*paths)
     log = read(*paths, columns=("l1=x.csv", "l2=y.csv"))
     assert_channels(log, {"grid": 3 * LOAD, "grid.l1": LOAD, "grid.l2": 2 * LOAD})
@@ -222,7 +222,7 @@ def test_one_file_a_day_in_any_order_with_overlap(tmp_path):
 
 
 def test_numbered_columns_are_not_guessed(tmp_path):
-    with pytest.raises(InputError, match="--column l1="):
+    with pytest.raises(InputError, match="--column"):
         read(write(tmp_path / "a.csv", {"time": T, "p1": LOAD, "p2": LOAD, "p3": LOAD}))
 
 
