@@ -14,6 +14,7 @@ VERSION = 1
 MAX_BATCH_BYTES = 65_536
 MAX_CHANNELS = 32
 STREAM_BITS = 48
+REPLAY_MARK = 1 << STREAM_BITS  # added to the number of a stream that comes from a file, not from a meter
 MAX_TIME_MS = 4_102_444_800_000  # the year 2100
 _CHANNEL_TAG = 0
 _APPARENT, _MEANS = 1, 2

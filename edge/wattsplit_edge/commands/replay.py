@@ -30,7 +30,7 @@ _BATCH_INTEGERS = 16_000  # about 20 kB
 def run(options: Namespace) -> None:
     settings = config.load(options.config)
     columns = replay_file.read(options.file, _zone(options.timezone), options.unit)
-    outbox, news, stream = Outbox(), threading.Event(), new_stream()
+    outbox, news, stream = Outbox(), threading.Event(), new_stream() | wire.REPLAY_MARK
     link = PahoLink(settings, news.set, client_suffix="-" + secrets.token_hex(3))
     uplink = Uplink(link, outbox, _WINDOW, _LONGEST_WAIT_MS)
     uplink.trouble = Trouble(quiet=True)
