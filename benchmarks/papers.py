@@ -109,7 +109,7 @@ def measure_accuracy() -> None:
         )
     for name, (paper_f, _) in STS_UGSP_CASES.items():
         home = real_home(name, days=7)
-        mains = Mains(extract(from_arrays(home.t_ms / 1000, home.mains_w).series, deltas=False))
+        mains = Mains(extract(from_arrays(home.t_ms / 1000, home.mains_w).series, deltas=False), filter_noise=False)
         count = sum(map(len, extract_sequences(mains.transitions, parameters_for(mains.period_ms, {}))))
         show(
             f"sts-ugsp, {name}, first week, {count} STSs",

@@ -72,7 +72,7 @@ def printed_clusters(sequences: Sequences, parameters: Parameters) -> Indices:
 
 
 def time_clustering(home: MeteredHome, nodes: int) -> None:
-    mains = Mains(extract(from_arrays(home.t_ms / 1000, home.mains_w).series, deltas=False))
+    mains = Mains(extract(from_arrays(home.t_ms / 1000, home.mains_w).series, deltas=False), filter_noise=False)
     parameters = parameters_for(mains.period_ms, {})
     rises = extract_sequences(mains.transitions, parameters)[0][:nodes]
     ours_s, ours = timed(lambda: graph_clusters(rises, parameters.rho), 3)

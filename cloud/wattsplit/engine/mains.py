@@ -28,8 +28,11 @@ class Transitions:
 
 
 class Mains:
-    def __init__(self, recording: Recording) -> None:
-        self.recording = Recording({label: without_noise(track) for label, track in recording.tracks.items()})
+    def __init__(self, recording: Recording, *, filter_noise: bool = True) -> None:
+        """The published methods do without `filter_noise`: their papers have no such step."""
+        if filter_noise:
+            recording = Recording({label: without_noise(track) for label, track in recording.tracks.items()})
+        self.recording = recording
         self.grid = self.recording.tracks.get(GRID, Track(Channel(), {}))
         self.minutes: Rows = self.grid[MINUTES]
         self.period_ms = typical_period_ms(self.grid)

@@ -42,6 +42,28 @@ class Supply:
 
     solar_noon_s: float | None = None  # seconds after midnight UTC at which hidden solar peaks
     hidden_battery: bool = False
+    solar_peak_w: float | None = None  # the most that hidden solar can have supplied
+    solar_seen_ms: int = 0  # a time at which it exported
+
+
+@dataclass(frozen=True)
+class Fault:
+    """A stretch in which a channel's readings cannot be taken as they are. `engine.judge.kinds` explains the fields."""
+
+    kind: str
+    channel: str
+    start_ms: int
+    end_ms: int
+    size: float = 0.0
+    readings: int = 0
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """What the judge of readings has found in the whole history."""
+
+    version: int = 0  # of the judge's rules
+    faults: tuple[Fault, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -67,6 +89,7 @@ class HomeModel:
     next_id: int = 1
     notes: tuple[str, ...] = ()  # for the household: what cannot be known, and why
     supply: Supply = Supply()
+    verdict: Verdict = Verdict()
     learned_until_ms: int = 0
     taught: tuple[int, ...] = ()  # ids of the corrections that the stored results reflect
     lessons: tuple[Lesson, ...] = ()

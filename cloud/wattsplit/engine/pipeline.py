@@ -10,11 +10,12 @@ import numpy as np
 from wattsplit.core.recording import Recording, Rows
 from wattsplit.core.span import DAY_MS, HOUR_MS, MINUTE_MS, Span
 from wattsplit.engine.accounting import ALWAYS_ON_LOOKBACK_MS, account
+from wattsplit.engine.judge.sitting import Judge
 from wattsplit.engine.lessons import apply_lessons, take_lessons
 from wattsplit.engine.mains import Mains
 from wattsplit.engine.methods import Method, load_method
-from wattsplit.engine.model import HomeModel, Supply
-from wattsplit.engine.settings import Settings
+from wattsplit.engine.model import HomeModel, Supply, Verdict
+from wattsplit.engine.settings import DEFAULT_METHOD, Settings
 from wattsplit.engine.submeters import list_submeters, submeter_loads
 from wattsplit.engine.supply import assess_supply, supply_notes
 from wattsplit.engine.usage import PIECE, RUN, Energy, Usage
@@ -45,6 +46,15 @@ def update(
     To analyse everything again and keep the appliances' ids, pass the whole history as `changed`.
     `ahead` is how many later steps other threads may work on meanwhile.
     """
+    judge = Judge(read, days, model.verdict)
+    changed = judge.reopened(changed)
+    for step in _instalments(judge.read, days, changed, replace(model, verdict=Verdict()), settings, ahead):
+        yield replace(step, model=replace(step.model, verdict=judge.verdict))
+
+
+def _instalments(
+    read: Reader, days: Sequence[int], changed: Span | None, model: HomeModel, settings: Settings, ahead: int
+) -> Iterator[Instalment]:
     method = load_method(settings)
     all_days = np.asarray(days, np.int64)
     if not len(all_days):
@@ -53,7 +63,8 @@ def update(
         model, changed = model.for_method(settings.method), _span_of(all_days)
 
     def mains_around(span: Span) -> Mains:
-        return Mains(read(span.widened(max(method.CONTEXT_MS, ALWAYS_ON_LOOKBACK_MS))))
+        recording = read(span.widened(max(method.CONTEXT_MS, ALWAYS_ON_LOOKBACK_MS)))
+        return Mains(recording, filter_noise=settings.method == DEFAULT_METHOD)
 
     def find_runs(span: Span) -> tuple[Rows, int]:
         runs, _ = _assign(mains_around(span.rounded_out(DAY_MS)), model, method, settings)

@@ -7,7 +7,8 @@ import pytest
 from tests.cloud.engine.homes import FAMILY, analyse, grid, of_type
 from wattsplit.core.errors import InputError
 from wattsplit.core.span import DAY_MS, HOUR_MS, Span
-from wattsplit.engine.model import HomeModel
+from wattsplit.engine.judge.finding import RULES_VERSION
+from wattsplit.engine.model import HomeModel, Verdict
 from wattsplit.engine.pipeline import update
 from wattsplit.engine.settings import Settings
 from wattsplit.extraction import extract
@@ -60,8 +61,8 @@ def test_a_new_hour_reads_a_bounded_stretch_however_long_the_history():
         spans.append(span)
         return recording.between(span)
 
-    for learned_ago_ms, most_days in ((HOUR_MS, 3), (DAY_MS, 29)):
-        model = HomeModel("auto", learned_until_ms=end_ms - learned_ago_ms)
+    for learned_ago_ms, most_days in ((HOUR_MS, 13), (DAY_MS, 45)):
+        model = HomeModel("auto", verdict=Verdict(RULES_VERSION), learned_until_ms=end_ms - learned_ago_ms)
         spans.clear()
         assert len(list(update(read, days, Span(end_ms - HOUR_MS, end_ms), model, SETTINGS))) == 1
         assert sum(span.length_ms for span in spans) <= most_days * DAY_MS
