@@ -13,7 +13,8 @@ from wattsplit.engine.mains import Mains
 from wattsplit.engine.settings import Settings
 from wattsplit.engine.sts_ugsp.graph import WEAKEST_EDGE, dtw_distances, graph_clusters
 from wattsplit.engine.sts_ugsp.parameters import Parameters, parameters_for
-from wattsplit.engine.sts_ugsp.sequences import Indices, Sequences, extract_sequences
+from wattsplit.core.arrays import Indices
+from wattsplit.engine.sts_ugsp.sequences import Sequences, extract_sequences
 from wattsplit.engine.tuning import extract_for
 from wattsplit.extraction import extract
 from wattsplit.files import from_arrays

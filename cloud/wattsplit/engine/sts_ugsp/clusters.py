@@ -4,10 +4,10 @@ from bisect import bisect, insort
 
 import numpy as np
 
-from wattsplit.core.arrays import Floats
+from wattsplit.core.arrays import Floats, Indices
 from wattsplit.engine.sts_ugsp.graph import graph_clusters
 from wattsplit.engine.sts_ugsp.parameters import Parameters
-from wattsplit.engine.sts_ugsp.sequences import Indices, Sequences
+from wattsplit.engine.sts_ugsp.sequences import Sequences
 
 
 def cluster(sequences: Sequences, parameters: Parameters) -> Indices:

@@ -5,8 +5,11 @@ import math
 import numba
 import numpy as np
 from numpy.typing import NDArray
+from scipy.sparse import csr_array
+from scipy.sparse.csgraph import connected_components
 
-from wattsplit.engine.sts_ugsp.sequences import Indices, Sequences
+from wattsplit.core.arrays import Flags, Floats, Indices
+from wattsplit.engine.sts_ugsp.sequences import Sequences
 
 WEAKEST_EDGE = 1e-10  # below this, the pseudo-inverse of Eq. 4 is rounding error
 
@@ -49,31 +52,36 @@ def _dtw(
             out[order[i], order[j]] = above[lengths[j] - 1, j]
 
 
+def edge_weights(distances: NDArray[np.floating], rho: float) -> Floats:
+    """Eqs. 6 and 7: exp(-(distance / its row's median)^2 / rho^2). That gives an edge two weights; the larger counts."""
+    with np.errstate(divide="ignore", invalid="ignore"):
+        scaled = np.where(distances == 0, 0.0, distances / (rho * _row_medians(distances)[:, None]))
+    weights = np.exp(-(np.minimum(scaled, scaled.T) ** 2))
+    weights[weights < WEAKEST_EDGE] = 0.0
+    np.fill_diagonal(weights, 0.0)
+    return weights
+
+
 def graph_clusters(sequences: Sequences, rho: float) -> Indices:
-    """Each STS's cluster, numbered in the order in which the paper's loop finds them.
-
-    With one node held at 1, the smoothest signal (Eq. 4) is 1 on that node's connected component and 0 elsewhere,
-    so the clusters are the components, whatever q is. Eq. 6 gives an edge two weights, and the larger one counts.
-    """
+    """Each STS's cluster. Only the presence of an edge matters, so its weight is never worked out."""
     distances = dtw_distances(sequences)
+    reach = _row_medians(distances) * rho * math.sqrt(-math.log(WEAKEST_EDGE))
+    return components(distances <= reach[:, None])
+
+
+def components(is_edge: Flags) -> Indices:
+    """Eq. 4's clusters, numbered in the order in which the paper's loop finds them. An edge joins both ways.
+
+    With one node held at 1, the smoothest signal is 1 on that node's connected component and 0 elsewhere,
+    so the clusters are the components, whatever q is.
+    """
+    # Built from flat positions, which takes a fraction of the time of scipy's conversion from a dense matrix.
+    nodes, edges = len(is_edge), np.flatnonzero(is_edge)
+    row_starts = np.searchsorted(edges, np.arange(nodes + 1) * nodes)
+    graph = csr_array((np.ones(len(edges)), edges % nodes, row_starts), shape=is_edge.shape)
+    return connected_components(graph, directed=False)[1].astype(np.int64)
+
+
+def _row_medians(distances: NDArray[np.floating]) -> Floats:
     ordered, count = np.sort(distances, axis=1), len(distances)  # numpy sorts faster than it selects
-    medians = (ordered[:, (count - 1) // 2].astype(np.float64) + ordered[:, count // 2]) / 2
-    return _components(distances, medians * rho * math.sqrt(-math.log(WEAKEST_EDGE)))
-
-
-@numba.njit(cache=True, nogil=True)
-def _components(distances: NDArray[np.float32], reach: NDArray[np.float64]) -> Indices:
-    labels, waiting = np.full(len(reach), -1), np.empty(len(reach), np.int64)
-    clusters = 0
-    for seed in range(len(reach)):
-        if labels[seed] < 0:
-            labels[seed], waiting[0], depth = clusters, seed, 1
-            while depth:
-                depth -= 1
-                node = waiting[depth]
-                for other in range(seed, len(reach)):
-                    if distances[node, other] <= max(reach[node], reach[other]) and labels[other] < 0:
-                        labels[other], waiting[depth] = clusters, other
-                        depth += 1
-            clusters += 1
-    return labels
+    return (ordered[:, (count - 1) // 2].astype(np.float64) + ordered[:, count // 2]) / 2

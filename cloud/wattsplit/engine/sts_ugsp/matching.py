@@ -5,10 +5,9 @@ from typing import NamedTuple
 import numba
 import numpy as np
 
-from wattsplit.core.arrays import Floats
+from wattsplit.core.arrays import Floats, Indices
 from wattsplit.engine.sts_ugsp.clusters import cluster_magnitudes_w
 from wattsplit.engine.sts_ugsp.parameters import Parameters
-from wattsplit.engine.sts_ugsp.sequences import Indices
 
 
 class Side(NamedTuple):

@@ -6,7 +6,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from wattsplit.core.arrays import Floats
+from wattsplit.core.arrays import Floats, Indices
 from wattsplit.core.errors import InputError
 from wattsplit.core.recording import Rows
 from wattsplit.core.span import HOUR_MS
@@ -18,7 +18,7 @@ from wattsplit.engine.settings import Settings
 from wattsplit.engine.sts_ugsp.clusters import cluster
 from wattsplit.engine.sts_ugsp.matching import Side, match
 from wattsplit.engine.sts_ugsp.parameters import RANGES, Parameters, parameters_for
-from wattsplit.engine.sts_ugsp.sequences import Indices, extract_sequences
+from wattsplit.engine.sts_ugsp.sequences import extract_sequences
 from wattsplit.engine.usage import PIECE, make_rows
 from wattsplit_shared.transitions import margin_for
 

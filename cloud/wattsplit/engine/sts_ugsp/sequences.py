@@ -6,11 +6,9 @@ import numba
 import numpy as np
 from numpy.typing import NDArray
 
-from wattsplit.core.arrays import Floats, Times
+from wattsplit.core.arrays import Floats, Indices, Times
 from wattsplit.engine.mains import Transitions
 from wattsplit.engine.sts_ugsp.parameters import Parameters
-
-Indices = NDArray[np.int64]
 
 
 @dataclass(frozen=True)
