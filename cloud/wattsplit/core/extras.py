@@ -5,10 +5,10 @@ from typing import Literal
 
 from wattsplit.core.errors import InputError
 
-_MODULES = {"hdf5": ("h5py", "hdf5plugin"), "plots": ("matplotlib",)}
+_IMPORTS_OF = {"hdf5": ("h5py", "hdf5plugin"), "plots": ("matplotlib",)}
 
 
 def require_extra(extra: Literal["hdf5", "plots"], needed_by: str) -> None:
     """Raise an InputError that says what to install, unless it is installed."""
-    if not all(map(find_spec, _MODULES[extra])):
+    if not all(map(find_spec, _IMPORTS_OF[extra])):
         raise InputError(f'{needed_by} needs an optional part of wattsplit: pip install "wattsplit[{extra}]"')

@@ -14,9 +14,9 @@ from wattsplit.engine.model import MAX_APPLIANCES, Appliance, HomeModel, State, 
 from wattsplit.engine.settings import Settings
 from wattsplit.engine.usage import JOULES_PER_KWH, PIECE, RUN, make_rows
 
-_MAX_LOADS = 4 * MAX_APPLIANCES
+_MAX_REGISTERED = 4 * MAX_APPLIANCES
 _LEAST_SIGHTINGS = 2
-_LEAST_SHARE = 0.002  # of the energy of all loads, to be listed
+_LEAST_ENERGY_SHARE = 0.002  # of the energy of all loads, to be listed
 _INCUMBENCY = 1.5  # a listed load gives way only to one with this many times its energy
 _MEMORY_RUNS = 500  # a load's centre follows about this many of its latest runs
 
@@ -98,8 +98,8 @@ class LoadRegister:
         loads = sorted(
             (load for load in self.loads if load.runs),
             key=lambda load: (load.id not in spoken_of, -load.kwh * (_INCUMBENCY if load.id in listed else 1)),
-        )[:_MAX_LOADS]
-        least_kwh = _LEAST_SHARE * sum(load.kwh for load in loads)
+        )[:_MAX_REGISTERED]
+        least_kwh = _LEAST_ENERGY_SHARE * sum(load.kwh for load in loads)
         shown = [load for load in loads if load.kwh >= least_kwh or load.id in listed or load.id in spoken_of]
         appliances = tuple(
             Appliance(

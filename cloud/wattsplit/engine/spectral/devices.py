@@ -15,7 +15,7 @@ from wattsplit_shared.tables import MAX_POWER_W
 from wattsplit_shared.transitions import THRESHOLD_DW
 
 _MAX_NAME_LENGTH = 80
-_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
+_UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 _TYPES_BY_NAME = {
     **{name: kind for kind, shown in TYPE_NAMES.items() for name in (shown.lower(), *shown.lower().split(" or "))},
     **{kind.replace("_", " "): kind for kind in TYPE_NAMES},
@@ -28,7 +28,7 @@ def check_devices(devices: Sequence[Device]) -> None:
         raise InputError(f"{len(devices)} devices are declared, and the limit is {MAX_APPLIANCES}")
     seen = set()
     for device in devices:
-        if not device.name.strip() or len(device.name) > _MAX_NAME_LENGTH or _CONTROL.search(device.name):
+        if not device.name.strip() or len(device.name) > _MAX_NAME_LENGTH or _UNPRINTABLE.search(device.name):
             raise InputError(
                 f"device {device.name[:20]!r} needs a name of 1 to {_MAX_NAME_LENGTH} printable characters"
             )

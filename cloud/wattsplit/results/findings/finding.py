@@ -6,7 +6,7 @@ from typing import Literal
 
 from wattsplit.core.span import DAY_MS
 
-Kind = Literal[
+FindingKind = Literal[
     "always_on", "always_on_creep", "fridge_longer", "fridge_stopped", "left_on", "cheaper_hours", "silent_meter"
 ]
 
@@ -18,7 +18,7 @@ URGENT_KINDS = tuple(_QUIET_MS)
 @dataclass(frozen=True)
 class Finding:
     id: str  # the kind, and the appliance if there is one
-    kind: Kind
+    kind: FindingKind
     title: str
     evidence: str
     advice: str

@@ -28,7 +28,7 @@ _SAME_SIZE = 0.15
 
 
 @dataclass(frozen=True)
-class Uses:
+class UsualUses:
     """An appliance's runs, with those that only a thermostat parts joined."""
 
     appliance: Appliance
@@ -37,7 +37,7 @@ class Uses:
     kwh: Floats
 
     @classmethod
-    def of(cls, recent: Recent, appliance: Appliance) -> "Uses":
+    def of(cls, recent: Recent, appliance: Appliance) -> "UsualUses":
         runs = recent.runs_of(appliance)
         before_ms = np.maximum.accumulate(np.append(0, runs["end_ms"]))[:-1]
         firsts = np.flatnonzero(runs["start_ms"] - before_ms > _THERMOSTAT_PAUSE_MS)
@@ -57,7 +57,7 @@ class Uses:
 
 def left_on(recent: Recent) -> Iterator[Finding]:
     """The latest case. It is urgent while it lasts."""
-    everything = [Uses.of(recent, appliance) for appliance in recent.history.roster.appliances.values()]
+    everything = [UsualUses.of(recent, appliance) for appliance in recent.history.roster.appliances.values()]
     cases = [
         (uses, span, kwh)
         for uses, span, kwh in (*_long_uses(recent, everything), *_unfinished_uses(recent, everything))
@@ -94,14 +94,14 @@ def _can_be_forgotten(appliance: Appliance) -> bool:
     return appliance.type in _FORGETTABLE and any(state.watts >= least_w for state in appliance.states[:1])
 
 
-def _long_uses(recent: Recent, everything: list[Uses]) -> Iterator[tuple[Uses, Span, float]]:
+def _long_uses(recent: Recent, everything: list[UsualUses]) -> Iterator[tuple[UsualUses, Span, float]]:
     for uses in everything:
         is_long = uses.end_ms - uses.start_ms >= _SHORTEST_MS
         for i in np.flatnonzero(is_long & (uses.end_ms > recent.end_ms - _WORTH_TELLING_MS)):
             yield uses, Span(int(uses.start_ms[i]), int(uses.end_ms[i])), float(uses.kwh[i])
 
 
-def _unfinished_uses(recent: Recent, everything: list[Uses]) -> Iterator[tuple[Uses, Span, float]]:
+def _unfinished_uses(recent: Recent, everything: list[UsualUses]) -> Iterator[tuple[UsualUses, Span, float]]:
     """The analysis makes no run of a load with no switch-off, or of one unlike any before, so look in the mains."""
     quarters = recent.energy.between(Span(recent.end_ms - _SHORTEST_MS, recent.end_ms)).quarters
     above_base_j = (quarters["total_kwh"] - quarters["always_on_kwh"]) * JOULES_PER_KWH

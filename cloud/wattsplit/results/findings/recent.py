@@ -14,11 +14,11 @@ from wattsplit.core.span import DAY_MS, HOUR_MS, QUARTER_MS, Span
 from wattsplit.engine.model import Appliance
 from wattsplit.engine.steps import Steps
 from wattsplit.engine.usage import Energy
-from wattsplit.results.findings.finding import Finding, Kind
+from wattsplit.results.findings.finding import Finding, FindingKind
 from wattsplit.results.history import History
 from wattsplit.results.tariffs import Tariffs
 
-RECENT_DAYS = 28
+JUDGED_DAYS = 28
 _FEWEST_EARLIER_DAYS = 10
 _SILENCE_MS = 3 * HOUR_MS
 YEAR_S = 365.25 * 86_400
@@ -34,7 +34,7 @@ class Recent:
 
     @property
     def span(self) -> Span:
-        return Span(self.end_ms - RECENT_DAYS * DAY_MS, self.end_ms)
+        return Span(self.end_ms - JUDGED_DAYS * DAY_MS, self.end_ms)
 
     @property
     def is_current(self) -> bool:
@@ -52,10 +52,10 @@ class Recent:
     def earlier(self) -> Energy:
         """Weeks to compare with: the same ones a year ago, or else the oldest of the last half year."""
         first_ms = self.history.extent.start_ms if self.history.extent else 0
-        for days_ago in (365 + RECENT_DAYS - 7, 182, 126, 84, 56):
+        for days_ago in (365 + JUDGED_DAYS - 7, 182, 126, 84, 56):
             start_ms = self.end_ms - days_ago * DAY_MS
-            if start_ms + RECENT_DAYS * DAY_MS > first_ms:
-                energy = self.history.energy(Span(start_ms, start_ms + RECENT_DAYS * DAY_MS).rounded_out(QUARTER_MS))
+            if start_ms + JUDGED_DAYS * DAY_MS > first_ms:
+                energy = self.history.energy(Span(start_ms, start_ms + JUDGED_DAYS * DAY_MS).rounded_out(QUARTER_MS))
                 if energy.quarters["covered_s"].sum() >= _FEWEST_EARLIER_DAYS * DAY_MS / 1000:
                     return energy
         return Energy.join([])
@@ -98,7 +98,7 @@ class Recent:
 
     def finding(
         self,
-        kind: Kind,
+        kind: FindingKind,
         title: str,
         evidence: str,
         advice: str,

@@ -11,7 +11,7 @@ import numpy as np
 from wattsplit.core.arrays import Floats, Times
 from wattsplit.core.errors import InputError
 
-Kind = Literal["flat", "time_of_use", "tiered", "dynamic"]
+TariffKind = Literal["flat", "time_of_use", "tiered", "dynamic"]
 Weekday = Literal["mon", "tue", "wed", "thu", "fri", "sat", "sun"]
 WEEKDAYS: tuple[Weekday, ...] = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
 MAX_PRICE = 1e6  # room for the smallest currencies
@@ -53,7 +53,7 @@ class Tariff:
     valid_from: date
     currency: str
     price: float
-    kind: Kind = "flat"
+    kind: TariffKind = "flat"
     bands: tuple[Band, ...] = ()
     tiers: tuple[Tier, ...] = ()
     tier_period: Literal["month", "day"] = "month"
