@@ -91,7 +91,7 @@ def measure_accuracy() -> None:
     devices = tuple(map(declare, home.submeters_w, IDEAL_WATTS))
     for method, paper in IDEAL_F.items():
         loads = found_loads(home, Settings(method, devices=devices))
-        show(f"{method}, ideal home", fmean(paper), evaluate(home, loads, by_name=True, tolerance_ms=1000))
+        show(f"{method}, ideal home", fmean(paper), evaluate(home, loads, by_name=True, tolerance_s=1))
     if not HOMES.exists():
         print(f"Skipped the real homes: there is no {HOMES}")
         return

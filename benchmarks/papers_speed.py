@@ -8,12 +8,12 @@ from typing import TypeVar
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from wattsplit.core.arrays import Indices
 from wattsplit.core.readings import Readings
 from wattsplit.engine.mains import Mains
 from wattsplit.engine.settings import Settings
 from wattsplit.engine.sts_ugsp.graph import WEAKEST_EDGE, dtw_distances, graph_clusters
 from wattsplit.engine.sts_ugsp.parameters import Parameters, parameters_for
-from wattsplit.core.arrays import Indices
 from wattsplit.engine.sts_ugsp.sequences import Sequences, extract_sequences
 from wattsplit.engine.tuning import extract_for
 from wattsplit.extraction import extract

@@ -10,12 +10,13 @@ import pytest
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
+import wattsplit
 from tests.reference import ROOT
 from wattsplit.commands.cli import main
 
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
 EXTRAS = PROJECT["optional-dependencies"]
-MAY_IMPORT_EXTRA = {"nilmtk.py": "hdf5", "plots.py": "plots", "day_plot.py": "plots"}
+MAY_IMPORT_EXTRA = {"nilmtk.py": "hdf5", "plots.py": "plots", "day_plot.py": "plots", "result.py": "plots"}
 MICROPYTHON_ONLY = {"tls"}
 
 
@@ -37,6 +38,13 @@ def test_every_library_that_is_imported_is_declared():
         for module in set(imported_by(path)) - sys.stdlib_module_names - MICROPYTHON_ONLY:
             if not module.startswith("wattsplit"):
                 assert declared & set(map(canonicalize_name, providers.get(module, [module]))), (path, module)
+
+
+def test_without_matplotlib_a_result_has_all_but_its_plot(monkeypatch):
+    monkeypatch.setitem(sys.modules, "matplotlib", None)
+    result = wattsplit.disaggregate([1.7e9, 1.7e9 + 10, 1.7e9 + 20], [100, 900, 100], method="sc-m")
+    with pytest.raises(wattsplit.InputError, match=re.escape('pip install "wattsplit[plots]"')):
+        result.plot_day()
 
 
 def test_the_pins_are_plain_versions_that_meet_every_requirement():

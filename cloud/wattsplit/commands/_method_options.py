@@ -28,7 +28,7 @@ def add_method_options(parser: argparse.ArgumentParser) -> None:
 
 def method_settings(options: argparse.Namespace, timezone: str) -> Settings:
     """The settings, once the method has accepted them."""
-    from wattsplit.engine.methods import load_method
+    from wattsplit.engine.methods import checked_settings
 
     devices: tuple[Device, ...] = ()
     if options.devices:
@@ -36,9 +36,7 @@ def method_settings(options: argparse.Namespace, timezone: str) -> Settings:
 
         devices = read_devices(options.devices)
     parameters = dict(named_number(text, "--set", "rho=0.02") for text in options.parameters)
-    settings = Settings(options.method.lower(), timezone, parameters, devices)
-    load_method(settings)
-    return settings
+    return checked_settings(options.method, timezone, parameters, devices)
 
 
 def named_number(text: str, option: str, example: str) -> tuple[str, float]:

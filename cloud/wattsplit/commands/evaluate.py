@@ -2,7 +2,6 @@
 
 import argparse
 import json
-import math
 import sys
 from pathlib import Path
 
@@ -21,7 +20,7 @@ def register(subparsers: Subparsers) -> None:
     parser.add_argument(
         "--appliance", action="append", default=[], metavar="COLUMN", help="score only this sub-meter; may be repeated"
     )
-    parser.add_argument("--days", type=_positive, metavar="N", help="use only the first N days")
+    parser.add_argument("--days", type=float, metavar="N", help="use only the first N days")
     parser.add_argument("--predictions", metavar="FILE", help="score this table of times and watts, and run no method")
     parser.add_argument(
         "--labels",
@@ -34,7 +33,7 @@ def register(subparsers: Subparsers) -> None:
     )
     parser.add_argument(
         "--tolerance",
-        type=_positive,
+        type=float,
         metavar="SECONDS",
         help="how far from a true event a found one may be (default: two sample periods, and 30 at least)",
     )
@@ -45,14 +44,7 @@ def register(subparsers: Subparsers) -> None:
     parser.set_defaults(run=_run)
 
 
-def _positive(text: str) -> float:
-    if not 0 < float(text) < math.inf:
-        raise argparse.ArgumentTypeError(f"{text} is not a positive number")
-    return float(text)
-
-
 def _run(options: argparse.Namespace) -> None:
-    from wattsplit.core.timezones import check_timezone
     from wattsplit.files import ReadOptions, read_columns
     from wattsplit.results.evaluation.home import MeteredHome, found_loads, predicted_loads
     from wattsplit.results.evaluation.labelling import label_by_name
@@ -62,7 +54,7 @@ def _run(options: argparse.Namespace) -> None:
         require_extra("plots", "--plots")
     if options.predictions and (options.method != DEFAULT_METHOD or options.parameters or options.devices):
         raise InputError("--predictions runs no method, so leave out --method, --set and --devices")
-    settings = method_settings(options, check_timezone(options.timezone or "UTC"))
+    settings = method_settings(options, options.timezone or "UTC")
     on_w = dict(named_number(text, "--on", "fridge=50") for text in options.on)
     reading = read_options(options)
     home = MeteredHome.from_columns(
@@ -79,7 +71,7 @@ def _run(options: argparse.Namespace) -> None:
         loads,
         by_name=options.labels == "names" if options.labels else by_name,
         on_w=on_w,
-        tolerance_ms=options.tolerance and round(1000 * options.tolerance),
+        tolerance_s=options.tolerance,
     )
     print(json.dumps(evaluation.as_json(), indent=2) if options.json else evaluation.as_text())
     if options.plots:

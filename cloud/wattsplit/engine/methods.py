@@ -1,13 +1,15 @@
 """The disaggregation methods by name, and what each must offer."""
 
 import importlib
+from collections.abc import Iterable, Mapping
 from typing import Protocol, cast
 
 from wattsplit.core.errors import InputError
 from wattsplit.core.recording import Rows
+from wattsplit.core.timezones import check_timezone
 from wattsplit.engine.mains import Mains
 from wattsplit.engine.model import HomeModel
-from wattsplit.engine.settings import METHODS, Settings
+from wattsplit.engine.settings import METHODS, Device, Settings
 
 _MODULES = {
     "auto": "wattsplit.engine.auto.method",
@@ -43,3 +45,13 @@ def load_method(settings: Settings) -> Method:
     method = cast(Method, importlib.import_module(_MODULES[settings.method]))
     method.check(settings)
     return method
+
+
+def checked_settings(
+    method: str, timezone: str, parameters: Mapping[str, float], devices: Iterable[Device] = ()
+) -> Settings:
+    """The settings as a person typed them, in any letter case, once the method has accepted them."""
+    by_plain_name = {name.strip().lower(): value for name, value in parameters.items()}
+    settings = Settings(method.strip().lower(), check_timezone(timezone), by_plain_name, tuple(devices))
+    load_method(settings)
+    return settings

@@ -7,10 +7,12 @@ DEFAULT_METHOD = "auto"
 METHODS = (DEFAULT_METHOD, "sts-ugsp", "sc-m", "sc-ev")
 _FIRST_CREATED_ID = 1_000_000
 
+CorrectionKind = Literal["rename", "set_type", "merge", "dismiss", "split", "move_run", "label"]
+
 
 @dataclass(frozen=True)
 class Device:
-    """A device declared for SC-M and SC-EV."""
+    """A device declared for SC-M and SC-EV, by the least and the greatest step of the mains when it switches."""
 
     name: str
     min_w: float
@@ -31,7 +33,7 @@ class Correction:
     """
 
     id: int  # positive, and growing with time
-    kind: Literal["rename", "set_type", "merge", "dismiss", "split", "move_run", "label"]
+    kind: CorrectionKind
     appliance_id: int | None = None
     target_id: int | None = None
     name: str | None = None

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from wattsplit.core.errors import InputError
 from wattsplit.core.recording import Recording, Rows
@@ -43,11 +44,12 @@ class Analysis(History):
         self._recording, self.settings, self.extent = recording, settings, extent
         days = np.unique(np.concatenate([track[MINUTES]["t_ms"] // DAY_MS for track in recording.tracks.values()]))
         usages = []
-        for step in update(recording.between, days.tolist(), extent, model or HomeModel(), settings, _STEPS_AHEAD):
-            self.model = step.model
-            if step.usage:
-                usages.append(step.usage)
-                on_progress(float(np.mean(days * DAY_MS < step.usage.span.end_ms)))
+        with threadpool_limits(1, "blas"):  # on matrices this small, more threads only spin
+            for step in update(recording.between, days.tolist(), extent, model or HomeModel(), settings, _STEPS_AHEAD):
+                self.model = step.model
+                if step.usage:
+                    usages.append(step.usage)
+                    on_progress(float(np.mean(days * DAY_MS < step.usage.span.end_ms)))
         self._usage = Usage.join(usages)
 
     def summary(self) -> Summary:

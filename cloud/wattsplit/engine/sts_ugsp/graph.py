@@ -53,7 +53,7 @@ def _dtw(
 
 
 def edge_weights(distances: NDArray[np.floating], rho: float) -> Floats:
-    """Eqs. 6 and 7: exp(-(distance / its row's median)^2 / rho^2). That gives an edge two weights; the larger counts."""
+    """Eqs. 6 and 7: exp(-(distance / its row's median)^2 / rho^2). Of an edge's two weights, the larger counts."""
     with np.errstate(divide="ignore", invalid="ignore"):
         scaled = np.where(distances == 0, 0.0, distances / (rho * _row_medians(distances)[:, None]))
     weights = np.exp(-(np.minimum(scaled, scaled.T) ** 2))

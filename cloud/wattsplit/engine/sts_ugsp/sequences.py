@@ -1,5 +1,6 @@
 """Algorithm 2: cutting the readings around transitions into state transition sequences (STSs)."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numba
@@ -20,11 +21,22 @@ class Sequences:
     last: Indices
     t_ms: Times  # the operation time: that of the largest change in the STS's direction
 
+    @classmethod
+    def of(cls, shapes_w: Sequence[Floats], t_ms: Times) -> "Sequences":
+        """From the readings of each STS."""
+        lengths = np.array([len(shape) for shape in shapes_w], np.int64)
+        ends = np.cumsum(lengths)
+        return cls(np.concatenate([np.empty(0), *shapes_w]), ends - lengths, ends - 1, t_ms)
+
     def __len__(self) -> int:
         return len(self.first)
 
     def __getitem__(self, which: slice | NDArray[np.bool_] | Indices) -> "Sequences":
         return Sequences(self.watts, self.first[which], self.last[which], self.t_ms[which])
+
+    def shapes_w(self) -> list[Floats]:
+        """The readings of each STS."""
+        return [self.watts[first : last + 1] for first, last in zip(self.first, self.last, strict=True)]
 
     @property
     def magnitude_w(self) -> Floats:

@@ -37,17 +37,19 @@ class MeteredHome:
         days: float | None = None,
     ) -> "MeteredHome":
         """Every column but the mains is a sub-meter, unless `appliances` picks some. `days` keeps only the first."""
+        if days is not None and not days > 0:
+            raise InputError(f"the number of days must be positive, and not {days:g}")
         by_name = {name.casefold(): name for name in columns}
         mains = mains or next((name for name in _MAINS_NAMES if name in by_name), None)
         if mains is None:
-            raise InputError(f"say with --mains which column is the whole house: {', '.join(columns)}")
+            raise InputError(f"say which column is the whole house (--mains, or `mains`): {', '.join(columns)}")
         for name in (mains, *appliances):
             if name.casefold() not in by_name:
-                raise InputError(f"there is no column {name!r}: the file has {', '.join(columns)}")
+                raise InputError(f"there is no column {name!r}: the table has {', '.join(columns)}")
         mains = by_name[mains.casefold()]
         chosen = [by_name[name.casefold()] for name in appliances] or [name for name in columns if name != mains]
         if not chosen:
-            raise InputError(f"the file has no sub-meter columns beside {mains}, so there is nothing to score against")
+            raise InputError(f"the table has no sub-meter columns beside {mains}, so there is nothing to score against")
         rows = np.flatnonzero(~np.isnan(columns[mains]))
         rows = rows[np.unique(t_ms[rows], return_index=True)[1]]
         if days is not None:

@@ -1,7 +1,8 @@
-"""Pictures of an evaluation. Only this module imports matplotlib."""
+"""Pictures of an evaluation. They need the extra `plots`."""
 
 from datetime import datetime
 from pathlib import Path
+from typing import Any
 from zoneinfo import ZoneInfo
 
 import matplotlib
@@ -12,6 +13,8 @@ from matplotlib.figure import Figure
 from wattsplit.core.span import DAY_MS
 from wattsplit.results.evaluation.scoring import Evaluation
 
+# Without parse_math, a name stays text even with dollar signs in it.
+PLAIN_STYLE: Any = {"text.parse_math": False, "axes.spines.top": False, "axes.spines.right": False}
 _TRUE_COLOUR, _FOUND_COLOUR = "#a9b7c6", "#c2410c"
 _WIDTH_IN = 11
 
@@ -19,8 +22,7 @@ _WIDTH_IN = 11
 def write_plots(evaluation: Evaluation, folder: Path, timezone: str) -> list[Path]:
     folder.mkdir(parents=True, exist_ok=True)
     paths = [folder / "power.png", folder / "energy.png"]
-    # Without parse_math, a column's name stays text even with dollar signs in it.
-    with matplotlib.rc_context({"text.parse_math": False, "axes.spines.top": False, "axes.spines.right": False}):
+    with matplotlib.rc_context(PLAIN_STYLE):
         _power_figure(evaluation, ZoneInfo(timezone)).savefig(paths[0], dpi=110)
         _energy_figure(evaluation).savefig(paths[1], dpi=110)
     return paths

@@ -15,6 +15,7 @@ from wattsplit.results.evaluation.labelling import add_up, label_by_name, label_
 from wattsplit.results.evaluation.metrics import EventCounts, Scores, Truth, percent_noisy
 
 _LEAST_TOLERANCE_MS = 30_000
+_LONGEST_TOLERANCE_S = 86_400
 _HEADINGS = {
     "precision": "Precision",
     "recall": "Recall",
@@ -101,14 +102,18 @@ def evaluate(
     *,
     by_name: bool = False,
     on_w: Mapping[str, float] | None = None,
-    tolerance_ms: int | None = None,
+    tolerance_s: float | None = None,
 ) -> Evaluation:
     """Score the loads. `on_w` overrides the power above which an appliance is on."""
     thresholds_w = {name.casefold(): watts for name, watts in (on_w or {}).items()}
     if strangers := thresholds_w.keys() - {name.casefold() for name in home.submeters_w}:
         raise InputError(f"a threshold is given for {min(strangers)!r}, which is not among the sub-meters")
-    if tolerance_ms is None:
+    if tolerance_s is None:
         tolerance_ms = max(2 * home.period_ms, _LEAST_TOLERANCE_MS)
+    elif 0 < tolerance_s <= _LONGEST_TOLERANCE_S:
+        tolerance_ms = round(1000 * tolerance_s)
+    else:
+        raise InputError(f"the tolerance must be a positive number of seconds, {_LONGEST_TOLERANCE_S:,} at most")
     nothing = add_up([])
     truths = {
         name: Truth(home.t_ms, home.seconds, watts, tolerance_ms, thresholds_w.get(name.casefold()))

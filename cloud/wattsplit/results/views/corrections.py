@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from datetime import datetime
-from typing import Literal
 
 import numpy as np
 
@@ -11,13 +10,13 @@ from wattsplit.core import words
 from wattsplit.core.clock import Clock
 from wattsplit.core.errors import InputError
 from wattsplit.core.kinds import TYPE_NAMES, UNKNOWN
+from wattsplit.core.names import check_name
 from wattsplit.core.span import DAY_MS, MINUTE_MS, Span
 from wattsplit.engine.roster import Roster, make_roster
-from wattsplit.engine.settings import Correction
+from wattsplit.engine.settings import Correction, CorrectionKind
 from wattsplit.results.history import History
 
-Kind = Literal["rename", "set_type", "merge", "dismiss", "split", "move_run", "label"]
-_NEEDED_AND_OPTIONAL: dict[Kind, tuple[set[str], set[str]]] = {
+_NEEDED_AND_OPTIONAL: dict[CorrectionKind, tuple[set[str], set[str]]] = {
     "rename": ({"appliance_id", "name"}, set()),
     "set_type": ({"appliance_id", "type"}, set()),
     "merge": ({"appliance_id", "target_id"}, set()),
@@ -45,7 +44,7 @@ class NewCorrection:
       or else a new appliance with a `name` or a `type`.
     """
 
-    kind: Kind
+    kind: CorrectionKind
     appliance_id: int | None = None
     target_id: int | None = None
     name: str | None = None
@@ -54,21 +53,27 @@ class NewCorrection:
     end: datetime | None = None
 
 
-def check_correction(history: History, new: NewCorrection, now_ms: int) -> Correction:
-    """The store gives it its id."""
+def check_fields(new: NewCorrection) -> NewCorrection:
+    """All that can be checked without the home's results. The name comes back tidied."""
     needed, optional = _NEEDED_AND_OPTIONAL[new.kind]
     given = {name for name, value in vars(new).items() if value is not None} - {"kind"}
     if needed - given:
         raise InputError(f"{new.kind} needs {' and '.join(sorted(needed - given))}")
     if given - needed - optional:
         raise InputError(f"{new.kind} takes no {' or '.join(sorted(given - needed - optional))}")
-    for key in (new.appliance_id, new.target_id):
-        if key is not None and key not in history.roster.appliances:
-            raise InputError(f"there is no appliance {key}")
     if new.target_id is not None and new.target_id == new.appliance_id:
         raise InputError("choose an appliance other than this one")
     if new.type is not None and new.type not in (*TYPE_NAMES, UNKNOWN):
         raise InputError(f"the type must be one of {', '.join(TYPE_NAMES)} or {UNKNOWN}")
+    return new if new.name is None else replace(new, name=check_name(new.name))
+
+
+def check_correction(history: History, new: NewCorrection, now_ms: int) -> Correction:
+    """The one check of a correction, from any interface. Whoever keeps it gives it its id."""
+    new = check_fields(new)
+    for key in (new.appliance_id, new.target_id):
+        if key is not None and key not in history.roster.appliances:
+            raise InputError(f"there is no appliance {key}")
     correction = Correction(0, new.kind, new.appliance_id, new.target_id, new.name, new.type)
     clock = Clock(history.settings.timezone)
     if new.kind == "label":
@@ -106,7 +111,7 @@ class MadeCorrection:
     """A correction in force. `shown_on` is the appliance that it ends up concerning, if that is still listed."""
 
     id: int
-    kind: Kind
+    kind: CorrectionKind
     description: str
     shown_on: int | None
     appliance_id: int | None

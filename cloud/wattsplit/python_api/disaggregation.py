@@ -1,0 +1,59 @@
+"""`wattsplit.disaggregate`."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from typing import Any
+
+from numpy.typing import ArrayLike
+
+from wattsplit.core.errors import InputError
+from wattsplit.core.readings import MeterLog
+from wattsplit.engine.settings import DEFAULT_METHOD
+from wattsplit.engine.tuning import extract_for
+from wattsplit.files import from_arrays
+from wattsplit.files.memory_times import is_indexed_by_time
+from wattsplit.python_api.arguments import CorrectionLike, DeviceLike, listed, read_corrections, read_settings
+from wattsplit.python_api.result import Result
+
+
+def disaggregate(
+    t: ArrayLike | MeterLog,
+    power_w: ArrayLike | None = None,
+    *,
+    method: str = DEFAULT_METHOD,
+    timezone: str | None = None,
+    reactive_var: ArrayLike | None = None,
+    solar_w: ArrayLike | None = None,
+    parameters: Mapping[str, float] | None = None,
+    devices: Iterable[DeviceLike] = (),
+    corrections: Iterable[CorrectionLike] = (),
+) -> Result:
+    """Find the appliances in a home's readings, as `wattsplit analyze` does for a file.
+
+    Give times (Unix seconds or datetimes) and the grid's watts, a pandas Series of watts indexed by time, or what
+    `wattsplit.files.read_log` returns. `timezone` is the home's, and that of times without a zone. By default it is
+    the zone that the times carry, or else UTC. Devices and corrections may be dicts, as the REST API takes them.
+    Raises InputError for input that cannot be used.
+
+    >>> result = wattsplit.disaggregate(t, watts, timezone="Europe/London")
+    >>> result.summary().appliances[0].name, result.run_table()
+    """
+    settings = read_settings(method, timezone or "UTC", parameters, devices)
+    corrections = listed(corrections, "corrections")
+    read_corrections(corrections)  # so that a slip shows before the analysis, and not after it
+    if not isinstance(t, MeterLog):
+        times, power_w = (_time_index(t), t) if power_w is None else (t, power_w)
+        log = from_arrays(times, power_w, reactive_var=reactive_var, solar_w=solar_w, timezone=timezone)
+    elif power_w is None and reactive_var is None and solar_w is None:
+        log = t
+    else:
+        raise InputError("a log holds all of its readings, so leave out power_w, reactive_var and solar_w")
+    if log.timezone and not timezone:
+        settings = replace(settings, timezone=log.timezone)
+    return Result(extract_for(log.series, settings), settings).corrected(corrections)
+
+
+def _time_index(series: Any) -> Any:
+    if not is_indexed_by_time(series) or series.ndim != 1:
+        raise InputError("give times and watts, a pandas Series of watts indexed by time, or the result of read_log")
+    return series.index
