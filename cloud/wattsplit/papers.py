@@ -76,7 +76,7 @@ class Deltas(NamedTuple):
 
 def extract_sts(times: ArrayLike, power_w: ArrayLike, **parameters: float) -> tuple[STSs, STSs]:
     """Algorithm 2: the rising and the falling STSs in a home's readings. It uses `t`, `t0`, `t1` and `gamma`."""
-    mains = Mains(_extract(times, power_w, "sts-ugsp", parameters))
+    mains = Mains(_extract(times, power_w, "sts-ugsp", parameters), filter_noise=False)
     period_s = mains.period_ms / 1000
     rises, falls = extract_sequences(mains.transitions, _parameters(period_s, parameters))
     return STSs(rises.t_ms / 1000, rises.shapes_w(), period_s), STSs(falls.t_ms / 1000, falls.shapes_w(), period_s)

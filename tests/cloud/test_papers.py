@@ -3,7 +3,7 @@ import pytest
 
 from tests.cloud.engine.published.test_sts_ugsp import naive_clusters, naive_dtw
 from tests.signals import awkward
-from wattsplit import InputError, papers
+from wattsplit import InputError, disaggregate, papers
 from wattsplit.engine.mains import Mains
 from wattsplit.engine.sts_ugsp.method import find_cycles
 from wattsplit.engine.sts_ugsp.parameters import parameters_for
@@ -46,7 +46,7 @@ def test_the_graphs_clusters_match_naive_dtw_and_the_pseudo_inverse(sides):
 
 def test_the_steps_in_a_row_are_the_method(sides):
     rising, falling = sides
-    mains = Mains(extract(from_arrays(T_S, WATTS).series, deltas=False))
+    mains = Mains(extract(from_arrays(T_S, WATTS).series, deltas=False), filter_noise=False)
     expected = find_cycles(mains, parameters_for(mains.period_ms, {})).pieces
 
     pairs = papers.match_sts(rising, falling, 10 * papers.cluster_sts(rising) - 1, papers.cluster_sts(falling))
@@ -54,6 +54,15 @@ def test_the_steps_in_a_row_are_the_method(sides):
     assert len(expected) > 10
     np.testing.assert_array_equal(rising.t_s[pairs.rise], expected["start_ms"] / 1000)
     np.testing.assert_array_equal(falling.t_s[pairs.fall], expected["end_ms"] / 1000)
+
+
+def test_a_fast_noisy_meter_is_not_filtered():
+    watts = 500 + np.random.default_rng(0).choice([0, 22, 44], 4000)
+    t_s = 1.7e9 + np.arange(len(watts))
+    rising, falling = papers.extract_sts(t_s, watts, t=40)
+    assert len(rising) > 100
+    table = disaggregate(t_s, watts, method="sts-ugsp", parameters={"t": 40}).sts_table()
+    assert len(table) == len(rising) + len(falling)
 
 
 @pytest.mark.parametrize("find_deltas", [papers.sc_m_deltas, papers.sc_ev_deltas])

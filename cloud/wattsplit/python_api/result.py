@@ -54,7 +54,7 @@ class Result(Analysis):
         `change_w` is negative for a falling STS, and `readings_w` lists its readings. They are cut with the
         parameters that `sts-ugsp` was given, or else with the paper's.
         """
-        mains = Mains(self._recording)
+        mains = Mains(self._recording, filter_noise=False)
         given = self.settings.parameters if self.settings.method == "sts-ugsp" else {}
         sides = extract_sequences(mains.transitions, parameters_for(mains.period_ms, given))
         tables = (
