@@ -18,6 +18,7 @@ from tests.stack import bearer, deliver
 from wattsplit.service.config import Config
 from wattsplit.service.context import Service
 from wattsplit.service.worker.job import catch_up
+from wattsplit.store import uploads
 from wattsplit.web.app import create_app
 from wattsplit_edge.spool import Spool
 
@@ -69,3 +70,13 @@ def test_the_spool_delivers_all_that_was_waiting(stored, service, get, tmp_path)
     catch_up(service.database)
     gained_kwh = get("summary")["total_kwh"] - stored["answers"]["summary"]["total_kwh"]
     assert gained_kwh == pytest.approx(stored["spooled_kwh"], abs=0.001)
+
+
+def test_its_upload_is_listed_and_can_be_removed(stored, service, get):
+    (upload,) = get("uploads")["items"]
+    assert (upload["kind"], upload["name"]) == ("upload", "log.csv")
+    agents_kwh = get(f"summary?start={upload['end']}")["total_kwh"]
+    with service.database.write() as db:
+        uploads.remove(db, stored["household_id"], upload["id"])
+    catch_up(service.database)
+    assert get("summary")["total_kwh"] == pytest.approx(agents_kwh, abs=0.001)

@@ -1,4 +1,4 @@
-"""`wattsplit household`: add, list and delete households, choose their method, and issue their codes and tokens."""
+"""`wattsplit household`: add, list and delete households, upload their logs, and issue codes and tokens."""
 
 import argparse
 import json
@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from wattsplit.commands import Subparsers
+from wattsplit.commands._file_options import add_file_options, read_options
 from wattsplit.commands._method_options import add_method_options, method_settings
 from wattsplit.commands._service_options import add_command, add_port_options, find_household, open_service
 from wattsplit.core.errors import InputError
@@ -39,13 +40,18 @@ def register(subparsers: Subparsers) -> None:
     delete.add_argument("--yes", action="store_true", help="confirm that this cannot be undone")
     method = add_command(actions, "set-method", _set_method, "choose how a household is analysed, history included")
     add_method_options(method)
+    upload = add_command(actions, "upload", _upload, "add a meter log to a household's history")
+    add_file_options(upload)
     listing = add_command(actions, "list", _list, "list the households and their agents")
-    for parser in (enrol, token, delete, method):
+    for parser in (enrol, token, delete, method, upload):
         parser.add_argument("household", metavar="HOUSEHOLD", help="its id or its name")
+    upload.add_argument(
+        "files", nargs="+", type=Path, metavar="FILE", help="a log, several, a folder, or - for standard input"
+    )
     for parser in (add, enrol):
         parser.add_argument("--agent-config", type=Path, metavar="OUT", help="enrol an agent now, and write its config")
         add_port_options(parser)
-    for parser in (add, enrol, token, listing):
+    for parser in (add, enrol, token, upload, listing):
         parser.add_argument("--json", action="store_true", help="print JSON")
 
 
@@ -99,6 +105,32 @@ def _set_method(options: argparse.Namespace) -> None:
         households.change(db, household, method=chosen.method, parameters=chosen.parameters, devices=chosen.devices)
         accesses.record(db, household.id, _ISSUER, f"set the method to {chosen.method}")
     print(f"{household.name} is analysed with {chosen.method} from now on, and so is its history.")
+
+
+def _upload(options: argparse.Namespace) -> None:
+    from wattsplit.core import words
+    from wattsplit.core.clock import Clock
+    from wattsplit.service.admin import uploading
+    from wattsplit.store import accesses
+
+    with open_service(options) as service:
+        with service.database.read() as db:
+            household = find_household(db, options.household)
+        log = uploading.read(service, household, options.files, read_options(options))
+        upload, effect = uploading.store(service, household, log)
+        if effect.is_stored:
+            with service.database.write() as db:
+                accesses.record(db, household.id, _ISSUER, f"uploaded {log.name}")
+    clock = Clock(household.timezone)
+    if options.json:
+        start, end = (clock.moment(t_ms).isoformat() for t_ms in upload.span)
+        outcome = {"added": effect.added, "replaced": list(map(vars, effect.replaced)), "notes": effect.notes}
+        print(json.dumps({"id": upload.id, "start": start, "end": end, "understood": log.understood, **outcome}))
+        return
+    print(*log.understood, *effect.notes, sep="\n")
+    if effect.is_stored:
+        days = words.days(clock.moment(upload.span.start_ms).date(), clock.moment(upload.span.end_ms - 1).date())
+        print(f"Stored {days} for {household.name}, as upload {upload.id}. The running service analyses it next.")
 
 
 def _delete(options: argparse.Namespace) -> None:

@@ -9,12 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wattsplit.core.span import MINUTE_MS, Span
-from wattsplit_shared.channel import Channel
+from wattsplit_shared.channel import GRID, WHOLE, Channel
 from wattsplit_shared.tables import COLUMNS, COUNTERS, MINUTES, SAMPLES
 from wattsplit_shared.wire import Batch
 
 Rows: TypeAlias = NDArray[Any]  # a structured array
 ROW_TYPES = {table: np.dtype([(name, np.int64) for name in names]) for table, names in COLUMNS.items()}
+_SUMMED = ("import_j", "export_j", "readings")  # the columns of a minute that grow with the time covered
 
 
 def as_rows(table: int, flat_values: Any) -> Rows:
@@ -74,11 +75,35 @@ class Recording:
         return cls({label: _merge(tracks) for label, tracks in _by_label(sources).items()})
 
     def between(self, span: Span) -> "Recording":
-        tracks = {
-            label: Track(track.channel, {table: rows_between(rows, span) for table, rows in track.tables.items()})
-            for label, track in self.tracks.items()
-        }
-        return Recording({label: track for label, track in tracks.items() if any(map(len, track.tables.values()))})
+        return _of_tracks(
+            Track(track.channel, {table: rows_between(rows, span) for table, rows in track.tables.items()})
+            for track in self.tracks.values()
+        )
+
+    def without(self, span: Span) -> "Recording":
+        """All but a span of whole minutes."""
+
+        def outside(table: int, rows: Rows) -> Rows:
+            return _kept(table, rows, (rows["t_ms"] < span.start_ms) | (rows["t_ms"] >= span.end_ms))
+
+        return _of_tracks(
+            Track(track.channel, {table: outside(table, rows) for table, rows in track.tables.items()})
+            for track in self.tracks.values()
+        )
+
+    def outranked_by(self, better: "Recording") -> "Recording":
+        """What still counts: only the time for which the better source has no readings.
+
+        A source's channels make sense only together. So a phase gives way wherever its total does, and every channel
+        wherever the grid does.
+        """
+        tracks = []
+        for track in self.tracks.values():
+            total = Channel(track.channel.role, WHOLE, track.channel.name).label
+            for label in sorted({total, *({GRID} & self.tracks.keys())} & better.tracks.keys()):
+                track = _uncovered(track, better.tracks[label][MINUTES])
+            tracks.append(track)
+        return _of_tracks(tracks)
 
     def extent(self) -> Span | None:
         """From the first minute with data to the end of the last."""
@@ -86,6 +111,10 @@ class Recording:
         if not times:
             return None
         return Span(int(min(t_ms[0] for t_ms in times)), int(max(t_ms[-1] for t_ms in times)) + MINUTE_MS)
+
+
+def _of_tracks(tracks: Iterable[Track]) -> Recording:
+    return Recording({track.channel.label: track for track in tracks if any(map(len, track.tables.values()))})
 
 
 def _by_label(recordings: Iterable[Recording]) -> dict[str, list[Track]]:
@@ -150,6 +179,34 @@ def _kept(table: int, rows: Rows, keep: NDArray[np.bool_]) -> Rows:
     return rows[keep]
 
 
+def _uncovered(track: Track, taken: Rows) -> Track:
+    """The track outside the time that the minutes in `taken` cover."""
+    if not len(taken):
+        return track
+    from_ms = taken["t_ms"] + taken["offset_ms"]
+    until_ms = from_ms + taken["covered_ms"]
+    tables = {}
+    for table in track.tables.keys() - {MINUTES}:
+        t_ms = track[table]["t_ms"]
+        row = np.searchsorted(from_ms, t_ms, side="right") - 1
+        tables[table] = _kept(table, track[table], (row < 0) | (t_ms >= until_ms[row]))
+
+    # A minute that both have keeps its part before or after the taken part, whichever is longer.
+    minutes = track[MINUTES].copy()
+    _, own, rival = np.intersect1d(minutes["t_ms"], taken["t_ms"], assume_unique=True, return_indices=True)
+    shared = minutes[own]
+    start_ms = shared["t_ms"] + shared["offset_ms"]
+    before_ms = np.clip(from_ms[rival] - start_ms, 0, shared["covered_ms"])
+    after_ms = np.clip(start_ms + shared["covered_ms"] - until_ms[rival], 0, shared["covered_ms"])
+    left_ms = np.maximum(before_ms, after_ms)
+    for column in _SUMMED:
+        shared[column] = np.rint(shared[column] * left_ms / shared["covered_ms"])
+    shared["offset_ms"] += np.where(after_ms > before_ms, shared["covered_ms"] - after_ms, 0)
+    shared["covered_ms"] = left_ms
+    minutes[own] = shared
+    return Track(track.channel, {**tables, MINUTES: minutes[minutes["covered_ms"] > 0]})
+
+
 def _add_missing_part(owner: Any, rival: Any) -> bool:
     """Add to the owner's row, in place, the share of the rival's that lies before or after it."""
     owner_end_ms, rival_end_ms = owner["offset_ms"] + owner["covered_ms"], rival["offset_ms"] + rival["covered_ms"]
@@ -157,7 +214,7 @@ def _add_missing_part(owner: Any, rival: Any) -> bool:
     extra_ms = min(rival["covered_ms"] - overlap_ms, MINUTE_MS - owner["covered_ms"])
     if extra_ms <= 0 or rival["offset_ms"] == owner["offset_ms"]:
         return False
-    for column in ("import_j", "export_j", "readings"):
+    for column in _SUMMED:
         owner[column] += round(rival[column] * extra_ms / rival["covered_ms"])
     owner["covered_ms"] += extra_ms
     owner["offset_ms"] = min(owner["offset_ms"], rival["offset_ms"])

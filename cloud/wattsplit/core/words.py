@@ -47,10 +47,13 @@ def duration(seconds: float) -> str:
     return f"{minutes} min" if not hours else f"{hours} h {minutes} min" if minutes else f"{hours} h"
 
 
+def long_duration(seconds: float) -> str:
+    """In days from two days up."""
+    return duration(seconds) if seconds < 2 * 86400 else count(round(seconds / 86400), "day")
+
+
 def ago(seconds: float) -> str:
-    if seconds < 60:
-        return "just now"
-    return f"{duration(seconds) if seconds < 2 * 86400 else count(round(seconds / 86400), 'day')} ago"
+    return "just now" if seconds < 60 else f"{long_duration(seconds)} ago"
 
 
 def count(number: int, noun: str) -> str:

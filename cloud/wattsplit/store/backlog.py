@@ -155,6 +155,11 @@ def postpone(db: Connection, household_id: str, ticket: str, wait_ms: int = 0, *
     db.execute(query.values(ticket=None, held_until_ms=until_ms, due_ms=until_ms, failures=failures))
 
 
+def take_back(db: Connection, household_id: str) -> None:
+    """Lock the household, and end any worker's hold, since what that worker has read is about to be wrong."""
+    db.execute(update(backlog).where(backlog.c.household_id == household_id).values(ticket=None, held_until_ms=0))
+
+
 def release_all(db: Connection) -> None:
     """For when no worker can be running."""
     db.execute(update(backlog).where(backlog.c.held_until_ms > 0).values(ticket=None, held_until_ms=0))

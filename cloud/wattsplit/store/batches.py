@@ -5,17 +5,21 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import groupby
 
+import numpy as np
 from sqlalchemy import Connection, bindparam, delete, func, select, update
 
 from wattsplit.core.recording import Recording
 from wattsplit.core.span import Span
 from wattsplit.store import backlog, recordings
 from wattsplit.store.blobs import unpack_recording
-from wattsplit.store.database import now_ms, upsert
-from wattsplit.store.schema import agents, batches, set_aside, sources
+from wattsplit.store.database import Database, now_ms, upsert
+from wattsplit.store.recordings import LIVE, REPLAY
+from wattsplit.store.schema import agents, batches, set_aside, source_days, sources
 from wattsplit_shared import wire
+from wattsplit_shared.tables import MINUTES
 
 MAX_SET_ASIDE_PER_HOUSEHOLD = 1000
+MOST_MINUTES_IN_A_LIVE_BATCH = 15  # three times the usual, for an agent that was held up
 _FOLD_BATCHES = 2000
 _FOLD_BYTES = 1_000_000
 
@@ -39,6 +43,7 @@ class Fold:
     sequences: list[list[int]]
     days: list[dict[str, object]]
     changed: Span | None
+    kind: str  # of the source
 
 
 def add(db: Connection, arrivals: list[Arrival]) -> None:
@@ -89,26 +94,55 @@ def _prepare_fold(db: Connection, household_id: str, agent_id: str, stream: int,
     decoded = [
         wire.decode(blob) for blob in db.scalars(query.where(batches.c.sequence.in_(taken)).order_by("sequence"))
     ]
-    source = db.execute(select(*sources.c["id", "sequences"]).filter_by(agent_id=agent_id, stream=stream)).first()
-    source_id, known = source or (None, [])
+    source = select(*sources.c["id", "kind", "sequences", "removed_ms"]).filter_by(agent_id=agent_id, stream=stream)
+    source_id, kind, known, removed_ms = db.execute(source).first() or (None, None, [], None)
     fresh = [batch for batch in decoded if not any(first <= batch.sequence <= last for first, last in known)]
+    if removed_ms is not None:
+        fresh = []
 
     days = dict(recordings.by_day(Recording.from_batches(fresh)))
+    kind = kind or (REPLAY if stream & wire.REPLAY_MARK or has_long_batches(days.values(), len(fresh)) else LIVE)
     if source_id is not None:
         for day, blob in recordings.source_blobs(db, household_id, source_id, list(days)).items():
             days[day] = Recording.join([unpack_recording(blob), days[day]])
     spans = [span for batch in fresh if (span := batch.span_ms())]
     changed = Span(min(start for start, _ in spans), max(end for _, end in spans)) if spans else None
-    return Fold(decoded[0], source_id, taken, as_ranges(taken, known), recordings.pack_days(days.items()), changed)
+    if changed and kind == REPLAY and _overlaps_another_file(db, household_id, source_id, changed):
+        changed = backlog.ALL_TIME  # what was learned from the replaced readings must go too
+    packed = recordings.pack_days(days.items())
+    return Fold(decoded[0], source_id, taken, as_ranges(taken, known), packed, changed, kind)
+
+
+def has_long_batches(days: Iterable[Recording], batch_count: int) -> bool:
+    """Whether a stream is a replay by an agent of 0.1.0, which does not mark them.
+
+    A running agent seals a batch every five minutes, even offline. A replay puts hours into each.
+    """
+    minutes_with_readings = sum(
+        max((np.count_nonzero(track[MINUTES]["readings"]) for track in day.tracks.values()), default=0) for day in days
+    )
+    return bool(minutes_with_readings > MOST_MINUTES_IN_A_LIVE_BATCH * batch_count)
+
+
+def _overlaps_another_file(db: Connection, household_id: str, source_id: int | None, span: Span) -> bool:
+    files = select(sources.c.id).filter_by(household_id=household_id).where(sources.c.kind != LIVE)
+    query = select(source_days.c.day).where(
+        recordings.days_touching(source_days, household_id, span),
+        source_days.c.source_id.in_(files.where(sources.c.id != source_id)),
+        source_days.c.start_ms < span.end_ms,
+        source_days.c.end_ms > span.start_ms,
+    )
+    return db.scalar(query.limit(1)) is not None
 
 
 def save_fold(db: Connection, household_id: str, fold: Fold) -> None:
-    """Only for the worker that holds the household."""
+    """Only for whoever holds the household."""
     head = fold.head
     source_id = fold.source_id or recordings.add_source(
         db,
         household_id,
         name="agent",
+        kind=fold.kind,
         agent_id=head.agent_id,
         stream=head.stream,
         extractor_version=head.extractor_version,
@@ -121,3 +155,15 @@ def save_fold(db: Connection, household_id: str, fold: Fold) -> None:
     db.execute(query, [{"first": first, "last": last} for first, last in as_ranges(fold.taken)])
     if fold.changed:
         backlog.note_change(db, household_id, fold.changed)
+
+
+def fold_waiting(database: Database, household_id: str) -> None:
+    """Do the worker's folding now, so that `source_days` has all that the household's agents have delivered."""
+    with database.read() as db:
+        more = db.scalar(select(batches.c.sequence).filter_by(household_id=household_id).limit(1)) is not None
+    while more:
+        with database.write() as db:
+            backlog.take_back(db, household_id)
+            folds, more = prepare_folds(db, household_id)
+            for fold in folds:
+                save_fold(db, household_id, fold)

@@ -5,15 +5,15 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import msgspec
-from sqlalchemy import Connection, func, select
+from sqlalchemy import Connection, delete, func, select
 
 from wattsplit.core.span import DAY_MS, Span
 from wattsplit.engine.model import HomeModel
 from wattsplit.engine.usage import Usage
 from wattsplit.store.blobs import pack_energy, pack_rows
 from wattsplit.store.database import replace_rows
-from wattsplit.store.recordings import day_span, days_touching
-from wattsplit.store.schema import DAY_TOTALS, models, usage_days
+from wattsplit.store.recordings import day_span, days_touching, days_with_data
+from wattsplit.store.schema import DAY_TOTALS, models, source_days, usage_days
 
 
 @dataclass(frozen=True)
@@ -50,6 +50,18 @@ def pack_days(usage: Usage, days: list[int]) -> list[dict[str, object]]:
 
 def save_days(db: Connection, household_id: str, rows: list[dict[str, object]]) -> None:
     replace_rows(db, usage_days, [{"household_id": household_id, **row} for row in rows])
+
+
+def drop_unfounded(db: Connection, household_id: str) -> None:
+    """Drop the days whose readings were all deleted and, if no reading is left, all that was learned."""
+    with_data = select(source_days.c.day).filter_by(household_id=household_id)
+    with_data = with_data.where(source_days.c.start_ms.is_not(None))
+    db.execute(delete(usage_days).filter_by(household_id=household_id).where(usage_days.c.day.not_in(with_data)))
+    learned, extent = load(db, household_id), days_with_data(db, household_id)[1]
+    model = learned.model if extent else HomeModel(next_id=learned.model.next_id)
+    # The extent tells what has been analysed, so it must not grow here.
+    analysed = learned.extent and extent and learned.extent.within(extent)
+    save(db, household_id, Learned(model, analysed if analysed and analysed.length_ms else None, learned.revision + 1))
 
 
 def blobs(db: Connection, household_id: str, column: str, span: Span) -> list[bytes]:

@@ -8,6 +8,7 @@ from sqlalchemy import Connection, select
 from wattsplit.store.database import replace_rows
 from wattsplit.store.schema import properties
 
+RETENTION_DAYS = "retention_days"  # as the worker applies it
 ENDPOINTS = "endpoints"
 
 

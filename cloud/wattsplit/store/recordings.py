@@ -1,7 +1,8 @@
 """What was measured, as a blob for each source and day."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
+from typing import NamedTuple
 
 import numpy as np
 from sqlalchemy import ColumnElement, Connection, Table, insert, select
@@ -15,6 +16,14 @@ from wattsplit.store.database import now_ms, replace_rows
 from wattsplit.store.schema import source_days, sources
 from wattsplit_shared.extractor import VERSION as EXTRACTOR_VERSION
 from wattsplit_shared.transitions import THRESHOLD_DW
+
+LIVE, REPLAY, UPLOAD = "live", "replay", "upload"  # the kinds of source
+
+
+class StoredDay(NamedTuple):
+    source_id: int
+    kind: str
+    recording: bytes
 
 
 def day_span(day: int) -> Span:
@@ -32,10 +41,17 @@ def add_upload(db: Connection, household_id: str, recording: Recording, name: st
     extent = recording.extent()
     if extent is None:
         raise InputError("there are no readings to store")
-    rows = pack_days(by_day(recording))
+    return add_packed_upload(db, household_id, pack_days(by_day(recording)), extent, name=name)
+
+
+def add_packed_upload(
+    db: Connection, household_id: str, days: list[dict[str, object]], extent: Span, **columns: object
+) -> int:
+    """Like `add_upload`, with the slow part done by `pack_days` before the transaction began."""
     backlog.request(db, household_id, extent)
-    source_id = add_source(db, household_id, name=name, extractor_version=EXTRACTOR_VERSION, threshold_dw=THRESHOLD_DW)
-    put_days(db, household_id, source_id, rows)
+    extractor = {"extractor_version": EXTRACTOR_VERSION, "threshold_dw": THRESHOLD_DW}
+    source_id = add_source(db, household_id, kind=UPLOAD, **extractor, **columns)
+    put_days(db, household_id, source_id, days)
     return source_id
 
 
@@ -81,7 +97,37 @@ def days_with_data(db: Connection, household_id: str) -> tuple[list[int], Span |
 
 def read(db: Connection, household_id: str, span: Span) -> Recording:
     """Every source's data in the span, merged so that nothing counts twice."""
-    query = select(*source_days.c["day", "recording"]).where(days_touching(source_days, household_id, span))
-    rows = db.execute(query.order_by(source_days.c.day, source_days.c.source_id))
-    days = (Recording.merge(unpack_recording(blob) for _, blob in day) for _, day in groupby(rows, lambda row: row[0]))
-    return Recording.join(days).between(span)
+    return Recording.join(_counted(rows) for _, rows in stored_days(db, household_id, span)).between(span)
+
+
+def stored_days(db: Connection, household_id: str, span: Span) -> Iterator[tuple[int, list[StoredDay]]]:
+    """Each day that touches the span, with what each source has of it, the oldest source first."""
+    query = select(*source_days.c["day", "source_id", "recording"], sources.c.kind)
+    query = query.join(sources, sources.c.id == source_days.c.source_id)
+    query = query.where(days_touching(source_days, household_id, span)).order_by(*source_days.c["day", "source_id"])
+    for day, rows in groupby(db.execute(query), lambda row: row.day):
+        yield day, [StoredDay(row.source_id, row.kind, row.recording) for row in rows]
+
+
+def by_rank(rows: Sequence[StoredDay]) -> tuple[Recording, dict[int, Recording]]:
+    """What counts of one of the `stored_days`: all that live meters sent, and the share of each upload or replay.
+
+    A live meter outranks any file, and a newer file outranks an older one.
+    """
+    live = Recording.merge(unpack_recording(row.recording) for row in rows if row.kind == LIVE)
+    shares: dict[int, Recording] = {}
+    for row in reversed(rows):
+        if row.kind != LIVE:
+            shares[row.source_id] = unpack_recording(row.recording).outranked_by(_together(live, shares))
+    return live, shares
+
+
+def _counted(rows: Sequence[StoredDay]) -> Recording:
+    return unpack_recording(rows[0].recording) if len(rows) == 1 else _together(*by_rank(rows))
+
+
+def _together(live: Recording, shares: dict[int, Recording]) -> Recording:
+    # One at a time, because each share was cut to fit the sum of those before it.
+    for share in shares.values():
+        live = Recording.merge([live, share])
+    return live

@@ -3,10 +3,14 @@
 from sqlalchemy import delete, select, update
 
 from wattsplit.core.span import DAY_MS
-from wattsplit.store import backlog, recordings, schema
+from wattsplit.store import backlog, properties, recordings, schema
 from wattsplit.store.database import Database, now_ms
 
 _SET_ASIDE_DAYS = 90
+
+
+def first_kept_day(retention_days: int, at_ms: int) -> int:
+    return at_ms // DAY_MS - retention_days if retention_days else 0
 
 
 def tidy(database: Database, retention_days: int) -> None:
@@ -14,12 +18,13 @@ def tidy(database: Database, retention_days: int) -> None:
     now = now_ms()
     aside_days = min(retention_days or _SET_ASIDE_DAYS, _SET_ASIDE_DAYS)
     with database.write() as db:
+        properties.put(db, properties.RETENTION_DAYS, retention_days)
         db.execute(delete(schema.heartbeats).where(schema.heartbeats.c.beat_ms < now - DAY_MS))
         db.execute(delete(schema.enrolment_codes).where(schema.enrolment_codes.c.expires_ms < now))
         db.execute(delete(schema.set_aside).where(schema.set_aside.c.t_ms < now - aside_days * DAY_MS))
     if not retention_days:
         return
-    first_day, models = now // DAY_MS - retention_days, schema.models
+    first_day, models = first_kept_day(retention_days, now), schema.models
     with database.read() as db:
         household_ids = db.scalars(select(models.c.household_id).where(models.c.start_ms < first_day * DAY_MS)).all()
     for household_id in household_ids:

@@ -138,6 +138,7 @@ set_aside = Table(
 )
 
 # An agent's stream, or an upload. `sequences` has the inclusive ranges that are in `source_days`.
+# A removed source keeps its row, so that its id is not used again and its late batches are dropped.
 sources = Table(
     "sources",
     metadata,
@@ -150,6 +151,9 @@ sources = Table(
     Column("threshold_dw", Integer, nullable=False),
     Column("sequences", JSON, nullable=False),
     Column("created_ms", BigInteger, nullable=False),
+    Column("kind", Text, nullable=False, server_default="live"),  # or "replay", or "upload"
+    Column("understood", JSON, nullable=False, server_default="[]"),  # how an upload's file was read, in sentences
+    Column("removed_ms", BigInteger),
     UniqueConstraint("agent_id", "stream"),
 )
 

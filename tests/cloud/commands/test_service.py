@@ -178,3 +178,15 @@ def test_the_move_to_postgresql(service, run, home, postgres):
         with moved.database.write() as db:
             assert tokens.find(db, home.token)
             assert recordings.add_upload(db, home.id, simulated_recording(1, 0.1)) == 2
+
+
+def test_a_log_is_uploaded_once_in_the_households_time_zone(service, run, tmp_path):
+    home, log = add_home(service, timezone="Europe/Berlin"), tmp_path / "log.csv"
+    log.write_text("time,power (W)\n" + "".join(f"01/02/2026 {hour:02}:00,500\n" for hour in range(24)))
+    assert "--day-first" in run(service, "household", "upload", "Home", log, status=1)
+    assert "Stored 1 Feb 2026" in run(service, "household", "upload", "Home", log, "--day-first")
+    again = run(service, "household", "upload", home.id, log, "--day-first", "--json")
+    assert (again["added"], again["start"]) == (False, "2026-02-01T00:00:00+01:00")
+    catch_up(service.database)
+    assert summary_of(service, home.id).total_kwh == pytest.approx(12)
+    assert count_rows(service, schema.accesses) == 1

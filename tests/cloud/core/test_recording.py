@@ -79,3 +79,39 @@ def test_fast_readings_win_over_a_slow_log_and_channels_stay_apart():
     merged = extract([slow, fast, steady([50] * 20, role="solar")])
     assert total(merged, "import_j") == 300 * 50 * 60 + 900 * 10 * 60
     assert set(merged.tracks) == {"grid", "solar"}
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_ranked_sources_match_a_choice_made_second_by_second(seed):
+    rng = np.random.default_rng(seed)
+    counted, naive_w = Recording({}), np.zeros(1200)
+    for watts in (100, 2000, 40_000):
+        first = int(rng.integers(0, 300)) * 3
+        count = int(rng.integers(45, 100))
+        source = extract([steady([watts] * count, 3000, start_ms=START_MS + first * 1000)])
+        counted = Recording.merge([counted, source.outranked_by(counted)])
+        own_w = naive_w[first : first + 3 * count]
+        own_w[own_w == 0] = watts
+    minutes = counted.tracks["grid"][MINUTES]
+    by_minute_w = naive_w.reshape(-1, 60)[(minutes["t_ms"] - START_MS) // MINUTE_MS]
+    # A minute knows only where its data begins and how long it is, so the two agree where it has no hole.
+    in_one_piece = (np.diff(by_minute_w > 0, prepend=False).sum(axis=1) <= 2) & (
+        np.array([len(set(row[row > 0])) for row in by_minute_w]) <= 2
+    )
+    assert minutes["import_j"][in_one_piece].tolist() == by_minute_w.sum(axis=1)[in_one_piece].tolist()
+    assert total(counted, "covered_ms") == pytest.approx(1000 * np.count_nonzero(naive_w), abs=MINUTE_MS)
+
+
+def test_an_outranked_source_keeps_no_channel_and_no_switch_in_that_time():
+    wrong = extract([steady(np.repeat([100, 1100] * 5, 40)), steady([50] * 400, role="solar")])
+    assert wrong.outranked_by(extract([steady([300] * 400)])).tracks == {}
+
+
+def test_a_span_that_is_cut_out_leaves_the_rest():
+    whole = extract([awkward(2)])
+    start_ms, end_ms = whole.extent()
+    cut = Span(start_ms + 5 * MINUTE_MS, start_ms + 11 * MINUTE_MS)
+    rest = whole.without(cut)
+    assert rest.between(cut).tracks == {}
+    assert total(rest, "import_j") == total(whole, "import_j") - total(whole.between(cut), "import_j")
+    assert rest.between(Span(cut.end_ms, end_ms)).tracks["grid"][SAMPLES]["starts"][0] == 1

@@ -14,14 +14,26 @@ from sqlalchemy.exc import TimeoutError as PoolTimeoutError
 from starlette.exceptions import HTTPException
 
 from wattsplit.core.errors import InputError
+from wattsplit.files import Ambiguous
 from wattsplit.store.database import NotFoundError, first_line
 
 log = logging.getLogger(__name__)
+
+_EXAMPLES = 4
+
+
+class Doubt(BaseModel):
+    """What a file leaves open, and the values of the request's `option` that may settle it."""
+
+    cause: str
+    option: str
+    choices: list[str | bool]
 
 
 class ErrorDetail(BaseModel):
     code: str
     message: str
+    doubt: Doubt | None = None
 
 
 class Error(BaseModel):
@@ -34,12 +46,15 @@ RESPONSES: dict[int | str, dict[str, Any]] = {
 }
 
 
-def error_response(request: Request, status: int, message: str, headers: Mapping[str, str] | None = None) -> Response:
+def error_response(
+    request: Request, status: int, message: str, headers: Mapping[str, str] | None = None, doubt: Doubt | None = None
+) -> Response:
     """JSON, or the app's `error_page` for a browser that asked for a page."""
     if "text/html" in request.headers.get("accept", "") and "/api/v1/" not in request.url.path:
         return request.app.state.error_page(request, status, message)
     message = message.encode(errors="replace").decode()
-    return JSONResponse({"error": {"code": HTTPStatus(status).name.lower(), "message": message}}, status, headers)
+    error = Error(error=ErrorDetail(code=HTTPStatus(status).name.lower(), message=message, doubt=doubt))
+    return JSONResponse(error.model_dump(exclude_none=True), status, headers)
 
 
 def add_handlers(app: FastAPI) -> None:
@@ -50,6 +65,12 @@ def add_handlers(app: FastAPI) -> None:
 _UNAVAILABLE = (OperationalError, PoolTimeoutError, ConnectionError)
 
 
+def _with_advice(doubt: Doubt) -> str:
+    values = [str(choice).lower() if isinstance(choice, bool) else choice for choice in doubt.choices[:_EXAMPLES]]
+    examples = " or ".join(f"{doubt.option}={value}" for value in values)
+    return f"{doubt.cause}. Settle it with the parameter {doubt.option}" + (f", as in {examples}" if examples else "")
+
+
 def _answer(request: Request, error: Exception) -> Response:
     if isinstance(error, HTTPException):
         return error_response(request, error.status_code, error.detail, error.headers)
@@ -57,6 +78,9 @@ def _answer(request: Request, error: Exception) -> Response:
         problem = error.errors()[0]
         place, cause = ".".join(map(str, problem["loc"])), problem["msg"].removeprefix("Value error, ")
         return error_response(request, 422, f"{place}: {cause}")
+    if isinstance(error, Ambiguous):
+        doubt = Doubt(cause=error.cause, option=error.option, choices=list(error.choices))
+        return error_response(request, 422, _with_advice(doubt), doubt=doubt)
     if isinstance(error, InputError):
         return error_response(request, 404 if isinstance(error, NotFoundError) else 422, str(error))
     if isinstance(error, _UNAVAILABLE):

@@ -14,7 +14,6 @@ MAX_UPLOAD_BYTES = 1_000_000_000
 _MAX_PRICES_BYTES = 16_000_000
 # Fewer than the threads and the database connections, so that a request that holds one always gets the other.
 _REQUESTS_AT_ONCE = 32
-_UPLOADS_AT_ONCE = 4
 _HEADERS = {
     "Cache-Control": "no-store",
     "Referrer-Policy": "same-origin",
@@ -25,7 +24,7 @@ _HEADERS = {
 class Guard:
     def __init__(self, app: ASGIApp, prefix: str) -> None:
         self._app, self._prefix = app, prefix
-        self._slots, self._upload_slots = asyncio.Semaphore(_REQUESTS_AT_ONCE), asyncio.Semaphore(_UPLOADS_AT_ONCE)
+        self._slots = asyncio.Semaphore(_REQUESTS_AT_ONCE)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -33,7 +32,7 @@ class Guard:
         prefix = scope["root_path"] = self._prefix
         if not f"{scope['path']}/".startswith(f"{prefix}/"):  # the proxy took it off
             scope["path"] = prefix + scope["path"]
-        is_upload = scope["method"] == "POST" and scope["path"].endswith("/uploads")
+        is_upload = scope["method"] == "POST" and scope["path"].endswith(("/uploads", "/uploads/preview"))
         max_bytes = _MAX_PRICES_BYTES if "/prices" in scope["path"] else MAX_BODY_BYTES
         request = Request(scope, _limited(receive, MAX_UPLOAD_BYTES if is_upload else max_bytes))
         try:
@@ -45,7 +44,8 @@ class Guard:
             return await error_response(request, error.status_code, error.detail)(scope, receive, send)
 
         async with AsyncExitStack() as slot:
-            await slot.enter_async_context(self._upload_slots if is_upload else self._slots)
+            if not is_upload:  # uploads take turns by household, in `incoming_files`
+                await slot.enter_async_context(self._slots)
 
             async def send_guarded(message: Message) -> None:
                 if message["type"] == "http.response.start":

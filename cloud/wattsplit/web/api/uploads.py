@@ -1,95 +1,152 @@
-"""Adding an old meter log to a household's history."""
+"""Adding old meter logs to a household's history, and taking readings out of it."""
 
-import re
-import shutil
-from collections.abc import AsyncIterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Annotated
 
-from fastapi import APIRouter, Depends, Query, Request
-from starlette.datastructures import UploadFile
+from fastapi import APIRouter, Depends, Query
+from sqlalchemy import Connection
 
-from wattsplit.core.clock import Clock
+from wattsplit.core.clock import KNOWN_TIME, Clock
 from wattsplit.core.errors import InputError
-from wattsplit.core.span import DAY_MS
+from wattsplit.core.readings import LogColumn
 from wattsplit.core.timezones import check_timezone
-from wattsplit.files import ReadOptions, read_log
-from wattsplit.store import recordings
-from wattsplit.store.database import now_ms
-from wattsplit.web.api.deps import OwnHousehold, TheService
+from wattsplit.files import ReadOptions
+from wattsplit.results.summary import Summary
+from wattsplit.results.views.power import PowerSeries, power_series
+from wattsplit.service.admin import uploading
+from wattsplit.service.admin.uploading import Log, Replaced
+from wattsplit.store import backlog, batches, uploads
+from wattsplit.store.households import Household
+from wattsplit.web.api.deps import Db, OwnHousehold, TheService
+from wattsplit.web.api.incoming_files import FILES_BODY, IncomingFiles, saved
+from wattsplit.web.api.queries import End, Limit, Offset, Page, Start, asked_span
 
 router = APIRouter(prefix="/households/{household_id}", tags=["upload and export"])
 
-_MOST_FILES = 1000
-_LONGEST_NAME = 60  # characters, which stays within a file system's 255 bytes
-_FILES = {"type": "array", "items": {"type": "string", "format": "binary"}, "minItems": 1}
-_FORM = {"multipart/form-data": {"schema": {"type": "object", "properties": {"file": _FILES}, "required": ["file"]}}}
-# The readers' messages name the command line's options.
-_OPTION_NAMES = {"--day-first": "day_first=true", "--month-first": "day_first=false"}
+_PREVIEW_POINTS = 700
 
 
 @dataclass(frozen=True)
-class Upload:
-    """What was read. Its analysis follows, and the summary is `pending` until then."""
+class UploadView:
+    """An upload, or an agent's replay of a file. `analysed` is the share of its time that has results."""
 
+    id: int
+    kind: str
+    name: str
+    created: datetime
     start: datetime
     end: datetime
     understood: list[str]
+    analysed: float
 
 
-async def _files(household: OwnHousehold, request: Request) -> AsyncIterator[list[UploadFile]]:
-    """Read here and not by FastAPI, which would take in the whole body before it looks at the token."""
-    async with request.form(max_files=_MOST_FILES) as form:
-        yield [file for file in form.getlist("file") if isinstance(file, UploadFile)]
+@dataclass(frozen=True)
+class Receipt(UploadView):
+    """What was stored, and what that did to the history. The summary is `pending` until it is analysed."""
+
+    added: bool
+    replaced: list[Replaced]
+    notes: list[str]
 
 
-@router.post("/uploads", status_code=202, openapi_extra={"requestBody": {"required": True, "content": _FORM}})
-def upload_log(
-    household: OwnHousehold,
-    service: TheService,
-    files: Annotated[list[UploadFile], Depends(_files)],
-    column: Annotated[list[str] | None, Query(description="`[ROLE=]NAME[:UNIT]`", max_length=20)] = None,
+@dataclass(frozen=True)
+class Preview:
+    """What an upload would store and do. `summary` and `power` are those of the log on its own."""
+
+    understood: list[str]
+    columns: list[LogColumn]
+    needs_timezone: bool
+    summary: Summary
+    power: PowerSeries
+    added: bool
+    replaced: list[Replaced]
+    notes: list[str]
+
+
+async def _options(
+    column: Annotated[list[str] | None, Query(description="`[ROLE=]NAME[:UNIT]`", max_length=100)] = None,
     unit: Annotated[str | None, Query(description="W, kW, VA, kVA, Wh or kWh")] = None,
     timezone: Annotated[str | None, Query(description="Of times without an offset; by default the household's")] = None,
     day_first: Annotated[bool | None, Query(description="Whether 01/02 is the first of February")] = None,
-) -> Upload:
-    """Any log that `wattsplit analyze` reads. Time that the household already has data for counts once."""
-    from wattsplit.extraction import extract  # numba is slow to load, and most API processes never need it
+) -> ReadOptions:
+    return ReadOptions(tuple(column or ()), unit, timezone and check_timezone(timezone), day_first)
 
-    if not files:
-        raise InputError("send the log as multipart/form-data, in a field called file")
-    options = ReadOptions(tuple(column or ()), unit, check_timezone(timezone or household.timezone), day_first)
-    with TemporaryDirectory(prefix="wattsplit-upload-") as folder:
-        paths = [_saved(file, Path(folder, str(index))) for index, file in enumerate(files)]
-        try:
-            log = read_log(paths, options)
-        except InputError as error:
-            raise InputError(_for_the_web(str(error), folder)) from None
-    recording = extract(log.series)
-    extent, clock = recording.extent(), Clock(household.timezone)
-    if extent is None:
-        raise InputError("the log has no readings")
-    if extent.end_ms > now_ms() + DAY_MS:
-        raise InputError(f"the log runs into the future, until {clock.moment(extent.end_ms):%Y-%m-%d}: check its dates")
+
+def _log(
+    household: OwnHousehold,
+    service: TheService,
+    files: IncomingFiles,
+    options: Annotated[ReadOptions, Depends(_options)],
+) -> Log:
+    with saved(files) as paths:
+        return uploading.read(service, household, paths, options)
+
+
+SentLog = Annotated[Log, Depends(_log, scope="function")]
+
+
+def _views(db: Connection, household: Household, found: list[uploads.Upload]) -> list[UploadView]:
+    clock, waiting = Clock(household.timezone), backlog.open_changes(db, household.id).values()
+    views = []
+    for upload in found:
+        waiting_ms = max((span.within(upload.span).length_ms for span in waiting), default=0)
+        created, start, end = map(clock.moment, (upload.created_ms, *upload.span))
+        analysed = 1 - waiting_ms / upload.span.length_ms
+        views.append(UploadView(upload.id, upload.kind, upload.name, created, start, end, upload.understood, analysed))
+    return views
+
+
+@router.post("/uploads", status_code=202, openapi_extra=FILES_BODY)
+def upload_log(household: OwnHousehold, service: TheService, log: SentLog) -> Receipt:
+    """Any log that `wattsplit analyze` reads. It outranks older uploads, and a live meter outranks it."""
+    upload, effect = uploading.store(service, household, log)
+    with service.database.read() as db:
+        (view,) = _views(db, household, [upload])
+    fields = vars(replace(view, understood=log.understood))
+    return Receipt(**fields, added=effect.added, replaced=effect.replaced, notes=effect.notes)
+
+
+@router.post("/uploads/preview", openapi_extra=FILES_BODY)
+def preview_log(household: OwnHousehold, service: TheService, log: SentLog) -> Preview:
+    """Read and analyse a log as an upload would, and store nothing."""
+    from wattsplit.results.analysis import Analysis
+
+    analysis = Analysis(log.recording, household.settings)
+    with service.database.read() as db:
+        effect = uploading.weigh(db, household, log)
+    results = analysis.summary(), power_series(analysis, log.span, _PREVIEW_POINTS)
+    return Preview(
+        log.understood, log.columns, log.needs_timezone, *results, effect.added, effect.replaced, effect.notes
+    )
+
+
+@router.get("/uploads")
+def list_uploads(household: OwnHousehold, db: Db, offset: Offset = 0, limit: Limit = 100) -> Page[UploadView]:
+    """Uploads and replays, the newest first. That is also their rank where they overlap."""
+    found = uploads.list_for(db, household.id)
+    return Page(_views(db, household, found[offset : offset + limit]), len(found))
+
+
+@router.get("/uploads/{upload_id}")
+def read_upload(household: OwnHousehold, upload_id: int, db: Db) -> UploadView:
+    return _views(db, household, [uploads.get(db, household.id, upload_id)])[0]
+
+
+@router.delete("/uploads/{upload_id}", status_code=204)
+def remove_upload(household: OwnHousehold, upload_id: int, db: Db) -> None:
+    """Delete its readings. What it had outranked counts again, and the history is analysed again."""
+    uploads.remove(db, household.id, upload_id)
+
+
+@router.delete("/readings", status_code=204)
+def remove_readings(household: OwnHousehold, service: TheService, start: Start = None, end: End = None) -> None:
+    """Delete for good what any meter, upload or replay holds in the minutes from `start` until `end`."""
+    if start is None or end is None:
+        raise InputError("give both start and end of the time to remove")
+    span = asked_span(Clock(household.timezone), start, end, KNOWN_TIME)
+    if not span.length_ms:
+        raise InputError("end must come after start")
+    batches.fold_waiting(service.database, household.id)
     with service.database.write() as db:
-        recordings.add_upload(db, household.id, recording, paths[0].name)
-    understood = [_for_the_web(line, folder) for line in log.understood]
-    return Upload(clock.moment(extent.start_ms), clock.moment(extent.end_ms), understood)
-
-
-def _saved(file: UploadFile, folder: Path) -> Path:
-    """Under its own name, which may tell its phase, less all that could lead out of the folder."""
-    name = re.sub(r"[^\w .()+-]", "_", re.split(r"[/\\]", file.filename or "")[-1])[-_LONGEST_NAME:].lstrip(". ")
-    folder.mkdir()
-    path = folder / (name or "log")
-    with path.open("wb") as saved:
-        shutil.copyfileobj(file.file, saved)
-    return path
-
-
-def _for_the_web(message: str, folder: str) -> str:
-    message = re.sub(re.escape(folder) + r"[/\\]\d+[/\\]", "", message)
-    return re.sub(r"--[a-z][a-z-]+", lambda flag: _OPTION_NAMES.get(flag[0], f"the option {flag[0][2:]}"), message)
+        uploads.remove_span(db, household.id, span)

@@ -4,15 +4,19 @@ from datetime import date
 from functools import cache
 from zoneinfo import available_timezones
 
+import numpy as np
 from fastapi import APIRouter, Response
 
+from wattsplit.core.span import DAY_MS, SECOND_MS
 from wattsplit.engine.settings import METHODS
+from wattsplit.results.history import History
 from wattsplit.results.tariffs.model import WEEKDAYS
 from wattsplit.results.views.corrections import describe_corrections
 from wattsplit.service.delivery import destination_of
-from wattsplit.store import accesses, agents, tokens
+from wattsplit.store import accesses, agents, tokens, uploads
 from wattsplit.store.tariffs import load_prices
 from wattsplit.web.api.deps import TheService
+from wattsplit.web.api.guard import MAX_UPLOAD_BYTES
 from wattsplit.web.pages.frame import TheVisit
 
 router = APIRouter(prefix="/households/{household_id}")
@@ -27,9 +31,25 @@ def _active_agents(visit: TheVisit) -> list[agents.Agent]:
     return [agent for agent in agents.list_for(visit.db, visit.history.household.id) if agent.revoked_ms is None]
 
 
+def _days_with_runs(history: History) -> float:
+    """How much data the engine could split. Gaps, and logs that are too coarse, do not count."""
+    if history.extent is None:
+        return 0.0
+    quarters = history.energy(history.extent).quarters
+    has_runs = np.isin(quarters["t_ms"] // DAY_MS, history.runs(history.extent)["start_ms"] // DAY_MS)
+    return round(float(quarters["covered_s"][has_runs].sum()) * SECOND_MS / DAY_MS, 1)
+
+
 @router.get("/first-days")
 def first_days(visit: TheVisit) -> Response:
-    return visit.page("first_days.html", agents=_active_agents(visit), timezones=timezones())
+    return visit.page(
+        "first_days.html",
+        agents=_active_agents(visit),
+        uploads=uploads.list_for(visit.db, visit.history.household.id),
+        days_with_runs=_days_with_runs(visit.history),
+        timezones=timezones(),
+        max_upload_bytes=MAX_UPLOAD_BYTES,
+    )
 
 
 @router.get("/tariffs")

@@ -8,31 +8,10 @@ import zipfile
 import polars as pl
 import pytest
 
-from tests.cloud.web.report.homes import TARIFF, log_csv, simulated
+from tests.cloud.web.api.calls import Api
+from tests.cloud.web.report.homes import TARIFF, simulated
 from tests.stack import add_home, add_token, bearer
 from wattsplit.service.worker.job import catch_up
-
-
-class Api:
-    def __init__(self, client, home):
-        self.client, self.home = client, home
-
-    def send(self, method, path, status, **options):
-        response = self.client.request(method, f"{self.home.url}/{path}", headers=self.home.headers, **options)
-        assert response.status_code == status, response.text
-        return response
-
-    def get(self, path, **query):
-        return self.send("GET", path, 200, params=query).json()
-
-    def correct(self, kind, **fields):
-        return self.send("POST", "corrections", 201, json={"kind": kind, **fields}).json()
-
-    def refusal(self, method, path, **options):
-        return self.send(method, path, 422, **options).json()["error"]["message"]
-
-    def kwh(self):
-        return {appliance["id"]: appliance["kwh"] for appliance in self.get("summary")["appliances"]}
 
 
 @pytest.fixture
@@ -144,23 +123,6 @@ def test_tariffs_and_prices_are_kept_replaced_and_deleted(empty):
     empty.send("DELETE", "prices", 204)
     empty.send("DELETE", "tariffs/2020-01-01", 204)
     assert (empty.get("prices")["total"], empty.get("tariffs")["total"]) == (0, 0)
-
-
-def test_an_upload_gives_results_and_counts_once(empty, service):
-    for _ in range(2):
-        answer = empty.send("POST", "uploads", 202, files={"file": ("../../log.csv", log_csv())}).json()
-        catch_up(service.database)
-        assert empty.get("summary")["total_kwh"] == pytest.approx(simulated().mains_w.sum() * 10 / 3.6e6, rel=1e-3)
-    assert answer["understood"]
-    assert "wattsplit-upload" not in json.dumps(answer)
-
-
-def test_a_doubtful_upload_names_the_option_that_settles_it(empty):
-    files = {"file": ("log.csv", log_csv("01/02/%Y %H:%M:%S", rows=1000))}
-    assert "day_first=true" in empty.refusal("POST", "uploads", files=files)
-    assert not empty.get("summary")["pending"]
-    assert empty.send("POST", "uploads?day_first=true", 202, files=files).json()["start"].startswith("2026-02-01")
-    assert "future" in empty.refusal("POST", "uploads", files={"file": log_csv("2090-01-01 %H:%M:%S", rows=1000)})
 
 
 def test_a_name_stays_text_in_exports(api):

@@ -5,6 +5,7 @@ import re
 import socket
 import threading
 
+import polars as pl
 import pytest
 import uvicorn
 from playwright.sync_api import expect, sync_playwright
@@ -172,19 +173,47 @@ def test_set_a_price_then_a_night_rate_then_a_price_list(page, base, home):
     expect(page.get_by_text("2 h of prices")).to_contain_text("\N{MINUS SIGN}£0.02 to £0.40")
 
 
-def test_upload_a_log_that_needs_an_option(page, base, service, problems):
-    visit(page, base, add_home(service))
-    log = {"name": "log.csv", "mimeType": "text/csv", "buffer": log_csv("01/02/%Y %H:%M:%S", rows=8000)}
+def test_preview_correct_upload_and_remove_a_log(page, base, service, problems):
+    home = add_home(service)
+    visit(page, base, home)
+    table = pl.read_csv(log_csv("01/02/%Y %H:%M:%S", rows=8000)).with_columns(garage=pl.col("power") / 4)
+    log = {"name": "<b>.csv", "mimeType": "text/csv", "buffer": table.write_csv().encode()}
     page.get_by_label("Log files").set_input_files(log)
-    press(page, "Upload")
-    expect(page.get_by_role("alert")).to_be_visible()
+    expect(page.get_by_role("alert")).to_contain_text("Choose below how its dates are written")
+    expect(page.get_by_role("alert")).not_to_contain_text(re.compile("day.first"))
     expect_refusal(problems, 422)
     page.get_by_label("01/02 means").select_option(label="1 February")
-    press(page, "Upload")
-    follow(page, "See the results")
-    expect(page.get_by_text("are being analysed")).to_be_visible()
+    press(page, "Read it again")
+    expect(page.locator("[data-part=total]")).to_have_text(f"{table['power'].sum() / 360_000:.1f} kWh")
+    expect(page.locator("#upload canvas")).to_be_visible()
+    page.get_by_label("What garage holds").select_option(label="Whole home")
+    expect(page.get_by_role("button", name="Add to my history")).to_be_hidden()
+    press(page, "Read it again")
+    expect(page.locator("[data-part=total]")).to_have_text(f"{table['garage'].sum() / 360_000:.1f} kWh")
+    assert page.evaluate("document.documentElement.scrollWidth") == 360
+    assert warns_on_leaving(page)
+    assert not summary_of(service, home.id).pending
+
+    press(page, "Add to my history")
+    expect(page.get_by_text("Analysing")).to_be_visible()
+    assert not warns_on_leaving(page)
     catch_up(service.database)
-    expect(page.locator(".period")).to_have_text("1 Feb 2026")
+    assert summary_of(service, home.id).total_kwh == pytest.approx(table["garage"].sum() / 360_000, rel=1e-3)
+    follow(page, "See the results")
+    expect(page).to_have_url(re.compile("first=2026-02-01&last=2026-02-01"))
+
+    visit(page, base, home, "first-days")
+    page.get_by_text("Remove a span of time").click()
+    page.get_by_label("From", exact=True).fill("2026-02-01T12:00")
+    page.get_by_label("Until", exact=True).fill("2026-02-02T00:00")
+    press(page, "Remove these readings")
+    expect(page.get_by_text("until Sun 1 Feb, 12:00")).to_be_visible()
+    press(page, "Remove")
+    expect(page.get_by_role("heading", name="Welcome")).to_be_visible()
+
+
+def warns_on_leaving(page):
+    return page.evaluate("!dispatchEvent(new Event('beforeunload', {cancelable: true}))")
 
 
 def test_the_timeline_zooms_to_minutes_and_no_page_is_wider_than_a_phone(page, base, home):

@@ -12,6 +12,25 @@ function formatDuration(seconds) {
   return minutes < 120 && minutes !== 60 ? `${minutes} min` : `${+(minutes / 60).toFixed(1)} h`;
 }
 
+// Each takes Unix seconds.
+function timeFormats(timezone) {
+  const formatter = (options) => {
+    const format = new Intl.DateTimeFormat("en-GB", { timeZone: timezone, ...options });
+    return (seconds) => format.format(seconds * 1000);
+  };
+  const timeOf = formatter({ hour: "2-digit", minute: "2-digit" });
+  const secondOf = formatter({ hour: "2-digit", minute: "2-digit", second: "2-digit" });
+  const dayOf = formatter({ day: "numeric", month: "short" });
+  const monthOf = formatter({ month: "short", year: "2-digit" });
+  const dateOf = formatter({ weekday: "short", day: "numeric", month: "short", year: "numeric" });
+  function tickLabel(seconds, gap_s) {
+    if (gap_s >= 28 * 86400) return monthOf(seconds);
+    if (gap_s < 60) return secondOf(seconds);
+    return gap_s >= 86400 || timeOf(seconds) === "00:00" ? dayOf(seconds) : timeOf(seconds);
+  }
+  return { formatter, timeOf, secondOf, dayOf, dateOf, tickLabel };
+}
+
 // Strings among the children become text, never markup.
 function make(tag, properties, ...children) {
   const element = Object.assign(document.createElement(tag), properties);

@@ -1,7 +1,7 @@
 "use strict";
 // Forms that call the API, declared in the markup:
 //   data-api="POST url"   the request; its JSON is data-fields, then the form's controls, with data-row groups as lists
-//   data-send="file"      send the file as the body instead ("files": as multipart), and the controls as the query
+//   data-send="file"      send the file as the body instead, and the other controls as the query ("query": with no file)
 //   data-confirm          a question to ask first
 //   data-then             what follows: a key of AFTERWARDS, with its argument after a colon; by default, a reload
 
@@ -36,7 +36,7 @@ function requestOf(form) {
   }
   const controls = new FormData(form);
   const query = new URLSearchParams([...controls].filter(([name, value]) => name !== "file" && value));
-  return new Request(`${url}?${query}`, { method, body: form.dataset.send === "files" ? controls : controls.get("file") });
+  return new Request(`${url}?${query}`, { method, body: controls.get("file") });
 }
 
 const AFTERWARDS = {
@@ -73,7 +73,6 @@ document.addEventListener("submit", async (event) => {
   } catch (error) {
     const message = error instanceof TypeError ? "the service cannot be reached" : error.message;
     form.append(make("p", { className: "error", role: "alert" }, message));
-    form.querySelector("[data-open-on-error]")?.setAttribute("open", "");
   } finally {
     button.disabled = button.ariaBusy = false;
   }
@@ -111,6 +110,7 @@ async function refreshWhen(url, isReady, wait_ms) {
     const summary = await fetch(url).then((response) => response.ok && response.json(), () => null);
     if (summary && isReady(summary)) break;
   }
+  if (document.querySelector("#upload [data-touched]")) return; // an upload shows its own progress
   if (!document.querySelector("dialog[open], [data-touched]")) return location.reload();
   document.querySelector(".pending")?.remove();
   document.querySelector("main").append(make("p", { className: "pending" }, make("button", { className: "quiet", onclick: () => location.reload() }, "Show the new results")));

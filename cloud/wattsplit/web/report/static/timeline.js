@@ -6,15 +6,7 @@
   const card = document.getElementById("timeline");
   const element = card.querySelector(".chart");
   const { timezone, extent, colours, alwaysOn, other, link, url, levels, view: firstView } = chartData(element);
-  const formatter = (options) => {
-    const format = new Intl.DateTimeFormat("en-GB", { timeZone: timezone, ...options });
-    return (seconds) => format.format(seconds * 1000);
-  };
-  const timeOf = formatter({ hour: "2-digit", minute: "2-digit" });
-  const secondOf = formatter({ hour: "2-digit", minute: "2-digit", second: "2-digit" });
-  const dayOf = formatter({ day: "numeric", month: "short" });
-  const monthOf = formatter({ month: "short", year: "2-digit" });
-  const dateOf = formatter({ weekday: "short", day: "numeric", month: "short", year: "numeric" });
+  const { timeOf, secondOf, dayOf, dateOf, tickLabel } = timeFormats(timezone);
   let view, shown, plot, timer, unpacked;
   let latestRequest = 0;
 
@@ -65,12 +57,6 @@
     for (let i = 0; i < times.length - 1; i++) if (mains[i] === null) ctx.rect(x(i), bbox.top, x(i + 1) - x(i), bbox.height);
     ctx.fill();
     ctx.restore();
-  }
-
-  function tickLabel(seconds, gap_s) {
-    if (gap_s >= 28 * 86400) return monthOf(seconds);
-    if (gap_s < 60) return secondOf(seconds);
-    return gap_s >= 86400 || timeOf(seconds) === "00:00" ? dayOf(seconds) : timeOf(seconds);
   }
 
   function zoomToSelection({ select: { left, width }, posToVal }) {
