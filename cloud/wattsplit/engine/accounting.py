@@ -5,15 +5,19 @@ import numpy as np
 from wattsplit.core.arrays import Floats, Times
 from wattsplit.core.recording import Rows
 from wattsplit.core.span import DAY_MS, HOUR_MS, MINUTE_MS, QUARTER_MS, Span
+from wattsplit.engine.judge.minutes import Minutes
 from wattsplit.engine.mains import Mains
 from wattsplit.engine.model import Supply
 from wattsplit.engine.steps import Steps, all_times
-from wattsplit.engine.supply import is_obscured
+from wattsplit.engine.supply import hidden_supply_j, is_obscured
 from wattsplit.engine.usage import JOULES_PER_KWH, PIECE, QUARTER, Energy, Usage, make_rows, power_of
 from wattsplit_shared.channel import BATTERY, SOLAR
 
 ALWAYS_ON_LOOKBACK_MS = 12 * HOUR_MS
 _ALWAYS_ON_PERCENTILE = 2
+_LEAST_SWITCHING_W = 15
+_LEAST_SWITCHING_MINUTES = 10
+_STEADY_LOWS = 0.1  # their spread, over their distance from the mean. Noise alone gives 0.2 and more.
 
 
 def account(mains: Mains, runs: Rows, pieces: Rows, supply: Supply, span: Span) -> Usage:
@@ -35,9 +39,11 @@ def account(mains: Mains, runs: Rows, pieces: Rows, supply: Supply, span: Span) 
     if not mains.steps_of(SOLAR) and not mains.steps_of(BATTERY):
         measured_j = import_j
     load_j = np.array([per_minute_j(loads[key]) * mains.power_factor for key in ids]).reshape(len(ids), len(minute_ms))
-    base_j = _always_on_w(minute_ms, measured_j / covered_s, ~obscured & (export_j <= solar_j + battery_j)) * covered_s
-    # Behind unmeasured solar or a battery, the home used at least what was recognised.
-    total_j = np.where(obscured, np.maximum(measured_j, load_j.sum(axis=0) + base_j), measured_j)
+    level_w = np.maximum(measured_j / covered_s - _switching_w(mains) * mains.power_factor, 0.0)
+    base_j = _always_on_w(minute_ms, level_w, ~obscured & (export_j <= solar_j + battery_j)) * covered_s
+    # Behind unmeasured solar, the home used at least what was recognised.
+    unseen_j = np.maximum(load_j.sum(axis=0) + base_j - measured_j, 0.0) * obscured
+    total_j = measured_j + hidden_supply_j(unseen_j, mains, supply)
     load_j *= np.minimum(total_j / np.maximum(load_j.sum(axis=0), 1e-9), 1.0)
     base_j = np.clip(total_j - load_j.sum(axis=0), 0.0, base_j)
 
@@ -79,6 +85,23 @@ def _within_mains(mains: Mains, pieces: Rows, obscured: np.ndarray) -> dict[int,
         changes = np.flatnonzero(np.diff(watts, prepend=0.0))
         loads[int(key)] = Steps(own_ms[changes], watts[changes])
     return loads
+
+
+def _switching_w(mains: Mains) -> Floats:
+    """For each minute, the mean power of a load that keeps switching within minutes, so that no mean is without it.
+
+    It shows as quarters of an hour in which every minute comes down to the same level, well below its mean.
+    """
+    minutes = Minutes(mains.minutes)
+    firsts = minutes.firsts_of_each(QUARTER_MS)
+    counts = np.diff(firsts, append=len(minutes))
+    above_low_w = minutes.mean_w - minutes.low_w
+    low_w, low_squared, depth_w = (
+        np.add.reduceat(values, firsts) / counts for values in (minutes.low_w, minutes.low_w**2, above_low_w)
+    )
+    steady = low_squared - low_w**2 < (_STEADY_LOWS * depth_w) ** 2
+    throughout = np.minimum.reduceat(above_low_w, firsts) >= _LEAST_SWITCHING_W
+    return above_low_w * np.repeat(steady & throughout & (counts >= _LEAST_SWITCHING_MINUTES), counts)
 
 
 def _always_on_w(minute_ms: Times, mean_w: Floats, usable: np.ndarray) -> Floats:

@@ -7,6 +7,8 @@ import numpy as np
 
 from wattsplit.core.recording import Recording, Rows
 from wattsplit.core.span import HOUR_MS, QUARTER_MS, Span
+from wattsplit.engine.judge.mending import mended
+from wattsplit.engine.judge.notes import fault_notes
 from wattsplit.engine.mains import Mains
 from wattsplit.engine.model import HomeModel
 from wattsplit.engine.roster import Roster, make_roster
@@ -25,7 +27,8 @@ class History(ABC):
     pending: bool = False  # whether data or corrections await analysis
 
     @abstractmethod
-    def recording(self, span: Span) -> Recording: ...
+    def recording(self, span: Span) -> Recording:
+        """As it was sent, with its faults."""
 
     @abstractmethod
     def stored_energy(self, span: Span) -> Energy:
@@ -68,8 +71,13 @@ class History(ABC):
         """Consumption, from a little before the span to a little after it."""
         return self._mains(span).consumption
 
+    def notes(self, span: Span) -> tuple[str, ...]:
+        """What was wrong with the readings in the span, and then what cannot be known of the home."""
+        span = span.within(self.extent or Span(0, 0))
+        return (*fault_notes(self.model.verdict.faults, span, self.settings.timezone), *self.model.notes)
+
     def _mains(self, span: Span) -> Mains:
-        return Mains(self.recording(span.widened(HOUR_MS).rounded_out(HOUR_MS)))
+        return Mains(mended(self.recording(span.widened(HOUR_MS).rounded_out(HOUR_MS)), self.model.verdict.faults))
 
     def _cut_quarter(self, energy: Energy, row: int, span: Span) -> None:
         """Scale each figure by how much of its own power fell within the span, so that adjacent spans add up."""

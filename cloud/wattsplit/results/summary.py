@@ -89,5 +89,5 @@ def summarise(history: History, span: Span | None = None) -> Summary:
         ),
         pending=history.pending,
         appliances=tuple(sorted(appliances, key=lambda appliance: (-appliance.kwh, appliance.id))),
-        notes=history.model.notes,
+        notes=history.notes(span),
     )

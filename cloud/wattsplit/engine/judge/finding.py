@@ -1,13 +1,179 @@
-"""The faults of one day."""
+"""The faults of one day: which rule looks at which channel."""
 
-from wattsplit.core.recording import Recording
-from wattsplit.core.span import DAY_MS, Span
+from collections.abc import Iterator
+
+import numpy as np
+
+from wattsplit.core.arrays import Times
+from wattsplit.core.recording import Recording, Track, rows_between
+from wattsplit.core.span import DAY_MS, HOUR_MS, MINUTE_MS, Span
+from wattsplit.engine.judge import glitches, kinds, sign, sun
+from wattsplit.engine.judge.battery import is_often_held
+from wattsplit.engine.judge.counter_steps import counter_step_wh
+from wattsplit.engine.judge.frozen import find_frozen
+from wattsplit.engine.judge.minutes import Minutes, inside, minute_of
+from wattsplit.engine.judge.phases import PHASE_LABELS, means_w, total_is_their_sum
 from wattsplit.engine.model import Fault
+from wattsplit_shared.channel import BATTERY, GRID, SOLAR, WHOLE
+from wattsplit_shared.tables import MINUTES, SAMPLES
 
-RULES_VERSION = 1  # raise it when a rule changes: stored histories are then judged and analysed again
+RULES_VERSION = 2  # raise it when a rule changes: stored histories are then judged and analysed again
 REACH_MS = 3 * DAY_MS
+
+# Real homes' meters were still for half an hour at most. An inverter may stay at its limit for much of a day.
+_LEAST_FROZEN_MINUTES = {GRID: 90, SOLAR: 8 * 60}
+_TIMES_MORE_GENERATION = 20  # than an inverter draws at night
+_LEAST_GENERATION_W = 100
+_LEAST_UNEXPLAINED_MINUTES = 30
+_FINEST_SHARE_OF_BASE_LOAD = 0.25
 
 
 def find_faults(nearby: Recording, day: Span, day_before: list[Fault]) -> list[Fault]:
     """`nearby` holds the readings within REACH_MS of the day."""
-    return []
+    hearings = {
+        label: _Hearing(track, day) for label, track in nearby.tracks.items() if len(rows_between(track[MINUTES], day))
+    }
+    faults = [fault for hearing in hearings.values() for fault in hearing.false_readings(day_before)]
+    faults += _faults_of_sign(hearings, nearby)
+    return [fault for fault in faults if fault.start_ms < fault.end_ms]
+
+
+class _Hearing:
+    """One channel on one day."""
+
+    def __init__(self, track: Track, day: Span) -> None:
+        self.track, self.day, self.channel = track, day, track.channel
+        self.nearby = Minutes(track[MINUTES])
+        self.today = Minutes(rows_between(track[MINUTES], day))
+
+    def fault(self, kind: str, span: Span, size: float = 0.0, readings: int = 0) -> Fault:
+        start_ms, end_ms = span.within(self.day)
+        return Fault(kind, self.channel.label, int(start_ms), int(end_ms), size, readings)
+
+    def false_readings(self, day_before: list[Fault]) -> list[Fault]:
+        faults = []
+        # From a little before the day, so that a log's last few minutes are judged like the rest.
+        samples = rows_between(self.track[SAMPLES], self.day.widened(HOUR_MS))
+        if self.channel.phase == WHOLE and (step_wh := counter_step_wh(samples)):
+            faults.append(self.fault(kinds.COUNTER_STEPS, self.day, step_wh))
+        elif self.channel.role == GRID and (self.today.low_w * self.today.high_w == 0).any():
+            faults += self._stalls() if self.channel.means else self._false_zeros()
+        elif (
+            self.channel.role == GRID and self.channel.means and any(self._ran_into_today(day_before, kinds.CAUGHT_UP))
+        ):
+            faults += self._stalls()
+        return [*faults, *self._spikes(faults), *self._frozen(day_before)]
+
+    def reversals(self) -> list[Fault]:
+        # A day that begins at noon may show only a reversed clamp's export, which is positive.
+        if self.nearby.between(self.day.widened(DAY_MS // 2)).mean_w.min() >= 0:
+            return []
+        faults = (self.fault(*found) for found in sign.find_reversals(self.nearby, self.day))
+        return [fault for fault in faults if fault.start_ms < fault.end_ms]
+
+    def _spikes(self, explained: list[Fault]) -> list[Fault]:
+        today = self.today
+        peak_w = np.maximum(today.high_w, -today.low_w)
+        if peak_w.max() <= glitches.SPIKE_W:
+            return []
+        limit_w = glitches.spike_limit_w(self.nearby)
+        spiked_ms = today.t_ms[peak_w > limit_w]
+        for fault in explained:
+            if fault.kind == kinds.CAUGHT_UP:
+                spiked_ms = spiked_ms[(spiked_ms + MINUTE_MS <= fault.start_ms) | (spiked_ms >= fault.end_ms)]
+        if not len(spiked_ms):
+            return []
+        samples = rows_between(self.track[SAMPLES], self.day)
+        count = np.count_nonzero(np.abs(samples["power_dw"]) > 10 * limit_w)
+        return [self.fault(kinds.SPIKES, Span(spiked_ms[0], spiked_ms[-1] + MINUTE_MS), limit_w, max(int(count), 1))]
+
+    def _false_zeros(self) -> list[Fault]:
+        zeros = glitches.zeros(self.track[SAMPLES])
+        return self._counted(kinds.FALSE_ZEROS, glitches.out_of_character(zeros[zeros.are_brief], self.nearby))
+
+    def _stalls(self) -> list[Fault]:
+        stalls = glitches.out_of_character(glitches.stalls(self.track[SAMPLES]), self.nearby)
+        if not len(stalls):
+            return []
+        # A counter with coarse steps stands still between them, and is not late.
+        finest_w = np.diff(np.unique(self.nearby.low_w)).min(initial=np.inf)
+        stalls = stalls[finest_w <= _FINEST_SHARE_OF_BASE_LOAD * np.abs(stalls.true_w)]
+        lasting = stalls[~stalls.are_brief]
+        return self._counted(kinds.STALLS, stalls[stalls.are_brief]) + [
+            self.fault(kinds.CAUGHT_UP, Span(start_ms, end_ms), round(float(watts), 2))
+            for start_ms, end_ms, watts in zip(lasting.start_ms, lasting.end_ms, lasting.true_w, strict=True)
+        ]
+
+    def _counted(self, kind: str, found: glitches.Glitches) -> list[Fault]:
+        start_ms: Times = found.start_ms[inside(found.start_ms, *np.array([self.day]).T)]
+        if not len(start_ms):
+            return []
+        first_ms, last_ms = minute_of(start_ms[[0, -1]])
+        return [self.fault(kind, Span(first_ms, last_ms + MINUTE_MS), readings=len(start_ms))]
+
+    def _frozen(self, day_before: list[Fault]) -> list[Fault]:
+        # A counter's energy is real even where it is spread evenly over an outage.
+        if self.channel.means or self.channel.role not in _LEAST_FROZEN_MINUTES:
+            return []
+        if not (self.today.low_w == self.today.high_w).any():
+            return []
+        went_on_at_w = next((fault.size for fault in self._ran_into_today(day_before, kinds.FROZEN)), None)
+        stretches = find_frozen(self.nearby, _LEAST_FROZEN_MINUTES[self.channel.role], went_on_at_w)
+        return [self.fault(kinds.FROZEN, span, watts) for span, watts in stretches]
+
+    def _ran_into_today(self, day_before: list[Fault], kind: str) -> Iterator[Fault]:
+        wanted = (kind, self.channel.label, self.day.start_ms)
+        return (fault for fault in day_before if (fault.kind, fault.channel, fault.end_ms) == wanted)
+
+
+def _faults_of_sign(hearings: dict[str, _Hearing], nearby: Recording) -> list[Fault]:
+    solars = [one for one in hearings.values() if one.channel.role == SOLAR and _generates_negatively(one.nearby)]
+    faults = [one.fault(kinds.REVERSED, one.day) for one in solars]
+    if (grid := hearings.get(GRID)) is None:
+        return faults
+    of_phases = [fault for label in PHASE_LABELS if label in hearings for fault in hearings[label].reversals()]
+    # A battery on one phase exports there all night, to make up for what the other phases draw.
+    if of_phases and not is_often_held(grid.nearby.mean_w):
+        faults += of_phases
+        if total_is_their_sum(nearby):
+            return faults
+    supplies = [
+        (-1 if any(one.track is track for one in solars) else 1, track)
+        for track in nearby.tracks.values()
+        if track.channel.role in (SOLAR, BATTERY) and track.channel.phase == WHOLE
+    ]
+    return faults + (grid.reversals() or (_imbalance(grid, supplies) if supplies else _odd_export(grid)))
+
+
+def _generates_negatively(minutes: Minutes) -> bool:
+    rows = minutes.rows
+    mostly = rows["export_j"].sum() > _TIMES_MORE_GENERATION * rows["import_j"].sum()
+    return bool(mostly and minutes.mean_w.min() < -_LEAST_GENERATION_W)
+
+
+def _imbalance(grid: _Hearing, supplies: list[tuple[int, Track]]) -> list[Fault]:
+    """Measured solar or a battery can show the grid to be reversed where its own nights do not."""
+    minutes = grid.nearby
+    if minutes.mean_w.min() >= 0:
+        return []
+    if not any(track.channel.role == BATTERY for _, track in supplies) and is_often_held(minutes.mean_w):
+        return []  # a battery that nothing measures may be selling
+    supplied_w = np.sum([facing * means_w(track, minutes.t_ms) for facing, track in supplies], axis=0)
+    today = inside(minutes.t_ms, *np.array([grid.day.widened(DAY_MS // 2)]).T)
+    is_reversed = all(sign.only_balances_reversed(minutes.mean_w[rows], supplied_w[rows]) for rows in (today, ...))
+    return [grid.fault(kinds.REVERSED, grid.day)] if is_reversed else []
+
+
+def _odd_export(grid: _Hearing) -> list[Fault]:
+    """Export that shows as import, or that the sun does not explain."""
+    minutes = grid.nearby
+    exporting = np.flatnonzero(grid.today.mean_w < -sun.EXPORT_W)
+    if not len(exporting):
+        return [grid.fault(kinds.UNSIGNED_SOLAR, span) for span in sun.unsigned_daylight(minutes, grid.day)]
+    if (
+        len(exporting) < _LEAST_UNEXPLAINED_MINUTES
+        or sun.export_follows_the_sun(minutes.t_ms, minutes.mean_w, minutes.period_ms)
+        or is_often_held(minutes.mean_w)
+    ):
+        return []
+    return [grid.fault(kinds.UNEXPLAINED_EXPORT, grid.today.span_of(exporting[0], exporting[-1] + 1))]

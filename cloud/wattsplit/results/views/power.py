@@ -8,7 +8,6 @@ import numpy as np
 from wattsplit.core.arrays import Floats, Times
 from wattsplit.core.clock import Clock
 from wattsplit.core.span import DAY_MS, QUARTER_MS, Span
-from wattsplit.engine.model import Supply
 from wattsplit.engine.steps import Steps
 from wattsplit.engine.usage import JOULES_PER_KWH
 from wattsplit.results.history import History
@@ -76,6 +75,6 @@ def _from_readings(history: History, edges_ms: Times) -> tuple[Floats, Floats, F
     quarters = history.energy(span.rounded_out(QUARTER_MS)).quarters
     level = Steps(quarters["t_ms"], quarters["always_on_kwh"] * JOULES_PER_KWH / np.maximum(quarters["covered_s"], 1))
     base_j, found_j = level.at(edges_ms[:-1], 0.0) * covered_s, sum(appliance_j.values())
-    # As in the energy accounts: behind unmeasured solar or a battery, the home used at least what was recognised.
-    mains_j = np.maximum(mains_j, found_j + base_j * (history.model.supply != Supply()))
+    # As in the energy accounts: behind unmeasured solar, the home used at least what was recognised.
+    mains_j = np.maximum(mains_j, found_j + base_j * (history.model.supply.solar_noon_s is not None))
     return covered_s, mains_j, np.minimum(base_j, mains_j - found_j), appliance_j

@@ -1,0 +1,199 @@
+"""Faults of real meters, put into sound readings. The benchmark `readings` and the tests share them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from wattsplit.core.arrays import Floats, Times
+from wattsplit.core.readings import Readings
+from wattsplit.core.span import DAY_MS, HOUR_MS, MINUTE_MS
+from wattsplit.engine.judge import kinds
+from wattsplit_shared.channel import GRID, Channel
+
+
+@dataclass(frozen=True)
+class Meter:
+    """What a meter gave, and what a sound one would have given."""
+
+    t_ms: Times
+    period_ms: int
+    true_w: Floats
+    given_w: Floats
+    kind: str = ""  # of the fault that is to be found
+    means: bool = False
+    phases_w: list[Floats] = field(default_factory=list)
+
+    @classmethod
+    def sound(cls, t_ms: Times, period_ms: int, watts: Floats) -> "Meter":
+        return cls(t_ms, period_ms, watts.astype(np.float64), watts.astype(np.float64))
+
+    def readings(self) -> list[Readings]:
+        return [
+            Readings(Channel(GRID, phase, period_ms=self.period_ms, means=self.means), self.t_ms, watts)
+            for phase, watts in enumerate([self.given_w, *self.phases_w])
+        ]
+
+    def stretch(self, rng: np.random.Generator, shortest_ms: float, longest_ms: float) -> slice:
+        """Some rows in the middle of the readings."""
+        rows = int(rng.uniform(shortest_ms, longest_ms) / self.period_ms)
+        first = int(rng.integers(len(self.t_ms) // 8, len(self.t_ms) * 7 // 8 - rows))
+        return slice(first, first + rows)
+
+
+def sunshine_w(t_ms: Times, rng: np.random.Generator) -> Floats:
+    """Panels of 2 to 8 kW at any longitude, with days of 9 to 16 hours, under clouds."""
+    from_noon_ms = (t_ms + rng.integers(DAY_MS)) % DAY_MS - DAY_MS / 2
+    height = np.cos(np.pi * np.clip(from_noon_ms / (rng.uniform(9, 16) * HOUR_MS), -0.5, 0.5))
+
+    def wander(every_ms: int) -> Floats:
+        return rng.standard_normal(10_000)[t_ms // every_ms % 10_000] * (1 - t_ms % every_ms / every_ms)
+
+    clouds = wander(7 * MINUTE_MS) + 1.5 * wander(DAY_MS // 2)
+    return (rng.uniform(2000, 8000) * height**1.3 * (0.2 + 0.8 / (1 + np.exp(3 * clouds)))).round()
+
+
+def with_solar(meter: Meter, rng: np.random.Generator) -> Meter:
+    return Meter.sound(meter.t_ms, meter.period_ms, meter.true_w - sunshine_w(meter.t_ms, rng))
+
+
+def with_battery(meter: Meter, rng: np.random.Generator, set_point_w: float = 0.0) -> Meter:
+    """Solar, and a battery of 3 kW and 5 to 15 kWh that holds the grid at the set point."""
+    wanted_w, capacity_j = with_solar(meter, rng).true_w - set_point_w, rng.uniform(5, 15) * 3.6e6
+    seconds, stored_j, given_w = meter.period_ms / 1000, capacity_j / 2, []
+    for watts in wanted_w.clip(-3000, 3000).tolist():
+        left_j = min(max(stored_j - watts * seconds, 0.0), capacity_j)
+        given_w.append((stored_j - left_j) / seconds)
+        stored_j = left_j
+    grid_w = wanted_w - given_w + set_point_w + rng.normal(0, 5, len(wanted_w))
+    return Meter.sound(meter.t_ms, meter.period_ms, grid_w.round())
+
+
+def _turned(meter: Meter, rows: slice) -> Meter:
+    given_w = meter.given_w.copy()
+    given_w[rows] *= -1
+    return replace(meter, given_w=given_w, kind=kinds.REVERSED)
+
+
+def reversed_clamp(meter: Meter, rng: np.random.Generator) -> Meter:
+    return _turned(meter, slice(None))
+
+
+def reversed_part_way(meter: Meter, rng: np.random.Generator) -> Meter:
+    row = meter.stretch(rng, 0, 0).start
+    return _turned(meter, slice(row, None) if rng.random() < 0.5 else slice(row))
+
+
+def reversed_for_hours(meter: Meter, rng: np.random.Generator) -> Meter:
+    return _turned(meter, meter.stretch(rng, HOUR_MS, 18 * HOUR_MS))
+
+
+def reversed_beside_solar(meter: Meter, rng: np.random.Generator) -> Meter:
+    return reversed_clamp(with_solar(meter, rng), rng)
+
+
+def reversed_phase(meter: Meter, rng: np.random.Generator) -> Meter:
+    """Each phase carries the home's loads of another time."""
+    phases_w = [np.roll(meter.true_w, rng.integers(len(meter.t_ms))) for _ in range(3)]
+    true_w = np.sum(phases_w, axis=0)
+    phases_w[rng.integers(3)] *= -1
+    return replace(meter, true_w=true_w, given_w=np.sum(phases_w, axis=0), phases_w=phases_w, kind=kinds.REVERSED)
+
+
+def spikes(meter: Meter, rng: np.random.Generator) -> Meter:
+    given_w = meter.given_w.copy()
+    for row in rng.integers(len(given_w), size=5):
+        given_w[row : row + rng.integers(1, 3)] = rng.choice([40_000, 65_535, -120_000, 912_345, 6e6])
+    return replace(meter, given_w=given_w, kind=kinds.SPIKES)
+
+
+def frozen(meter: Meter, rng: np.random.Generator) -> Meter:
+    given_w, rows = meter.given_w.copy(), meter.stretch(rng, 2 * HOUR_MS, 30 * HOUR_MS)
+    given_w[rows] = given_w[rows.start]
+    return replace(meter, given_w=given_w, kind=kinds.FROZEN)
+
+
+def false_zeros(meter: Meter, rng: np.random.Generator) -> Meter:
+    dropped = rng.random(len(meter.t_ms)) < rng.uniform(0.002, 0.04)
+    return replace(meter, given_w=np.where(dropped, 0.0, meter.given_w), kind=kinds.FALSE_ZEROS)
+
+
+def counter_steps(meter: Meter, rng: np.random.Generator) -> Meter:
+    step_j = 3600 * (1 if meter.period_ms <= 30_000 else 10)
+    counter_j = np.cumsum(meter.true_w * meter.period_ms / 1000) // step_j * step_j
+    given_w = np.diff(counter_j, prepend=0) * 1000 / meter.period_ms
+    return replace(meter, given_w=given_w, means=True, kind=kinds.COUNTER_STEPS)
+
+
+def stalled_counter(meter: Meter, rng: np.random.Generator) -> Meter:
+    given_w, rows = meter.given_w.copy(), meter.stretch(rng, 10 * MINUTE_MS, HOUR_MS)
+    given_w[rows.stop] += given_w[rows].sum()
+    given_w[rows] = 0
+    return replace(meter, given_w=given_w, means=True, kind=kinds.CAUGHT_UP)
+
+
+def unsigned_solar(meter: Meter, rng: np.random.Generator) -> Meter:
+    sunny = with_solar(meter, rng)
+    return replace(sunny, given_w=np.abs(sunny.true_w), kind=kinds.UNSIGNED_SOLAR)
+
+
+Change = Callable[[Meter, np.random.Generator], Meter]
+FAULTS: list[Change] = [
+    reversed_clamp,
+    reversed_part_way,
+    reversed_for_hours,
+    reversed_beside_solar,
+    reversed_phase,
+    spikes,
+    frozen,
+    false_zeros,
+    counter_steps,
+    stalled_counter,
+    unsigned_solar,
+]
+
+
+def untouched(meter: Meter, rng: np.random.Generator) -> Meter:
+    return meter
+
+
+def with_battery_that_exports_a_little(meter: Meter, rng: np.random.Generator) -> Meter:
+    return with_battery(meter, rng, set_point_w=-50)
+
+
+def with_export_shown_as_zero(meter: Meter, rng: np.random.Generator) -> Meter:
+    return Meter.sound(meter.t_ms, meter.period_ms, with_solar(meter, rng).true_w.clip(min=0))
+
+
+def with_balcony_panels(meter: Meter, rng: np.random.Generator) -> Meter:
+    """Their inverter is at its limit of 800 W for hours."""
+    return Meter.sound(meter.t_ms, meter.period_ms, meter.true_w - (sunshine_w(meter.t_ms, rng) / 2).clip(max=800))
+
+
+def with_a_long_charge(meter: Meter, rng: np.random.Generator) -> Meter:
+    watts = meter.true_w.copy()
+    watts[meter.stretch(rng, 6 * HOUR_MS, 14 * HOUR_MS)] += rng.choice([2300, 7400, 22_000])
+    return Meter.sound(meter.t_ms, meter.period_ms, watts)
+
+
+def with_an_idle_spell(meter: Meter, rng: np.random.Generator) -> Meter:
+    watts = meter.true_w.copy()
+    watts[meter.stretch(rng, 12 * HOUR_MS, 36 * HOUR_MS)] = rng.choice([0, 3, 12])
+    return Meter.sound(meter.t_ms, meter.period_ms, watts)
+
+
+def in_steps_of_ten_watts(meter: Meter, rng: np.random.Generator) -> Meter:
+    return Meter.sound(meter.t_ms, meter.period_ms, meter.true_w.round(-1))
+
+
+SOUND: list[Change] = [
+    untouched,
+    with_solar,
+    with_balcony_panels,
+    with_export_shown_as_zero,
+    with_battery,
+    with_battery_that_exports_a_little,
+    with_a_long_charge,
+    with_an_idle_spell,
+    in_steps_of_ten_watts,
+]

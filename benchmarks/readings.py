@@ -1,0 +1,88 @@
+"""How often the judge of readings is right: on sound meters, and with each fault put into real and simulated homes."""
+
+import argparse
+import time
+from collections.abc import Iterator
+
+import numpy as np
+import polars as pl
+
+from benchmarks.meter_faults import FAULTS, SOUND, Meter
+from benchmarks.stack import REFERENCE
+from wattsplit.core.recording import Recording
+from wattsplit.core.span import DAY_MS, MINUTE_MS
+from wattsplit.engine.judge.sitting import Judge
+from wattsplit.engine.model import Verdict
+from wattsplit.extraction import extract
+from wattsplit.simulate import simulate_home
+from wattsplit_shared.channel import GRID
+from wattsplit_shared.tables import MINUTES
+
+TOLERANCE = 0.01
+
+
+def judged(recording: Recording) -> tuple[Recording, Verdict]:
+    extent = recording.extent()
+    assert extent
+    judge = Judge(recording.between, np.unique(recording.tracks[GRID][MINUTES]["t_ms"] // DAY_MS).tolist(), Verdict())
+    return judge.read(extent), judge.verdict
+
+
+def true_import_kwh(meter: Meter, kept_minutes_ms: np.ndarray) -> float:
+    """What a sound meter would have counted in these minutes."""
+    (sound,) = Meter.sound(meter.t_ms, meter.period_ms, meter.true_w).readings()
+    minutes = extract([sound], deltas=False).tracks[GRID][MINUTES]
+    return float(minutes["import_j"][np.isin(minutes["t_ms"], kept_minutes_ms)].sum() / 3.6e6)
+
+
+def real_homes() -> Iterator[tuple[str, Meter]]:
+    paths = sorted((REFERENCE / "homes").glob("*/data.parquet"))
+    if not paths:
+        print("The real homes are skipped: the reference material ../shared/homes is absent.")
+    for path in paths:
+        rows = pl.read_parquet(path, columns=["t", "mains"]).drop_nulls().drop_nans()
+        t_ms = (rows["t"].to_numpy() * 1000).astype(np.int64)
+        yield path.parent.name, Meter.sound(t_ms, int(np.median(np.diff(t_ms))), rows["mains"].to_numpy())
+
+
+def simulated_homes(count: int) -> Iterator[tuple[str, Meter]]:
+    for seed in range(count):
+        home = simulate_home(seed, days=7, period_s=(5, 10, 30, 60)[seed % 4])
+        yield f"simulated {seed}", Meter.sound(home.t_ms, home.period_ms, home.mains_w)
+
+
+def some_days(meter: Meter, days: float, rng: np.random.Generator) -> Meter:
+    count = min(int(days * DAY_MS / meter.period_ms), len(meter.t_ms))
+    rows = slice(first := int(rng.integers(len(meter.t_ms) - count + 1)), first + count)
+    return Meter.sound(meter.t_ms[rows], meter.period_ms, meter.true_w[rows])
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--simulated", type=int, default=8, help="how many simulated homes")
+    parser.add_argument("--rounds", type=int, default=3, help="weeks drawn from each home, for each case")
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--only", default="", help="part of a case's name")
+    options = parser.parse_args()
+    homes = [*real_homes(), *simulated_homes(options.simulated)]
+    for name, meter in homes if not options.only else ():
+        recording, started_s = extract(meter.readings(), deltas=False), time.process_time()
+        faults, days = judged(recording)[1].faults, len(meter.t_ms) * meter.period_ms / DAY_MS
+        print(f"{name}: {len(faults)} faults in {days:.0f} days, {time.process_time() - started_s:.2f} s", *faults[:3])
+    for change in (change for change in (*SOUND, *FAULTS) if options.only in change.__name__):
+        wrong = []
+        for number, (name, home) in enumerate(homes * options.rounds):
+            rng = np.random.default_rng([options.seed, number])
+            meter = change(some_days(home, 7, rng), rng)
+            recording, verdict = judged(extract(meter.readings(), deltas=False))
+            found, kept = {fault.kind for fault in verdict.faults}, recording.tracks[GRID][MINUTES]
+            error = kept["import_j"].sum() / 3.6e6 / max(true_import_kwh(meter, kept["t_ms"]), 1e-9) - 1
+            if abs(error) > TOLERANCE or (meter.kind not in found if meter.kind else found):
+                share = len(kept) * MINUTE_MS / (len(meter.t_ms) * meter.period_ms)
+                wrong.append(f"    {number} {name}: found {sorted(found)}, import {error:+.1%}, kept {share:.0%}")
+        runs = len(homes) * options.rounds
+        print(f"{change.__name__}: {runs - len(wrong)} of {runs} right", *wrong, sep="\n", flush=True)
+
+
+if __name__ == "__main__":
+    main()

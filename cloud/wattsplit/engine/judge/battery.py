@@ -1,0 +1,42 @@
+"""What a battery that nothing measures looks like: it holds the grid at one level, whatever the loads do."""
+
+import numpy as np
+
+from wattsplit.core.arrays import Floats
+from wattsplit.engine.judge.minutes import runs_of
+
+HELD_WITHIN_W = 20
+_LEAST_SHARE_HELD = 0.15
+_FURTHEST_SET_POINT_W = 150
+_LONG_SPELL_MINUTES = 90  # longer than a fridge rests
+_LEAST_SHARE_IN_LONG_SPELLS = 0.4  # of the minutes at the set point
+_LEAST_HELD_MINUTES = 180
+_LARGE_FLOW_W = 300
+_LEAST_SPELLS_OF_IMPORT = 3
+_LEAST_HOURS_OF_EXPORT = 3
+
+
+def set_point_w(mean_w: Floats) -> float:
+    """The slight export at which a battery holds these minutes, as some are told to. Otherwise 0.
+
+    A reversed clamp also shows a slight export at night, but with the fridge's cycles in it.
+    """
+    slight_w = mean_w[(mean_w < 0) & (mean_w > -_FURTHEST_SET_POINT_W)]
+    if len(slight_w) < _LEAST_HELD_MINUTES:
+        return 0.0
+    level_w = float(np.median(slight_w))
+    firsts, ends = runs_of(np.abs(mean_w - level_w) < HELD_WITHIN_W)
+    spells = ends - firsts
+    in_long_spells = spells[spells >= _LONG_SPELL_MINUTES].sum()
+    if in_long_spells < max(_LEAST_HELD_MINUTES, _LEAST_SHARE_IN_LONG_SPELLS * spells.sum()):
+        return 0.0
+    # An empty flat behind a reversed clamp is as still, but it never needs the grid and has no sun to sell.
+    imports = len(runs_of(mean_w > HELD_WITHIN_W)[0]) >= _LEAST_SPELLS_OF_IMPORT
+    hours_w = mean_w[: len(mean_w) // 60 * 60].reshape(-1, 60)
+    exports = np.count_nonzero(hours_w.max(axis=1) < -_LARGE_FLOW_W) >= _LEAST_HOURS_OF_EXPORT
+    return level_w if imports or exports else 0.0
+
+
+def is_often_held(mean_w: Floats) -> bool:
+    """Whether the grid is at zero, or at a set point, for as much of the time as it is behind a battery."""
+    return bool(np.mean(np.abs(mean_w - set_point_w(mean_w)) < HELD_WITHIN_W) > _LEAST_SHARE_HELD)

@@ -1,0 +1,120 @@
+"""Single readings that are false: impossible spikes, zeros, and a counter that is late."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from wattsplit.core.arrays import Floats, Times
+from wattsplit.core.recording import Rows
+from wattsplit.core.span import HOUR_MS, MINUTE_MS
+from wattsplit.engine.judge.minutes import Mask, Minutes, inside, minute_of, percentile, runs_of
+from wattsplit.engine.steps import Steps
+
+BRIEF_MS = 5 * MINUTE_MS
+SPIKE_W = 30_000  # above a motor's inrush and most instant water heaters, and below the error code 32,767
+LASTING_SPIKE_W = 60_000  # above a 200 A or a three-phase 80 A supply
+TIMES_THE_USUAL_PEAK = 10
+_TIMES_THE_LASTING_PEAK = 2
+
+_LEAST_BASE_LOAD_W = 15
+_QUIET_MS = 3 * HOUR_MS
+_LEAST_HOURS_OF_A_HABIT = 4  # near zero at about one time of day, which a single outage does not reach
+_MOST_SHARE_OF_ZEROS = 0.25
+_CATCH_UP_FACTOR = 1.7  # a counter that misses one reading shows twice the power in the next
+
+
+@dataclass(frozen=True)
+class Glitches:
+    """Runs of rows in a SAMPLES table, each with a sound reading after it."""
+
+    samples: Rows
+    firsts: Times
+    ends: Times
+    true_w: Floats  # what takes each run's place
+
+    def __len__(self) -> int:
+        return len(self.firsts)
+
+    def __getitem__(self, chosen: Mask) -> "Glitches":
+        return Glitches(self.samples, self.firsts[chosen], self.ends[chosen], self.true_w[chosen])
+
+    @property
+    def start_ms(self) -> Times:
+        return self.samples["t_ms"][self.firsts]
+
+    @property
+    def end_ms(self) -> Times:
+        return self.samples["t_ms"][self.ends]
+
+    @property
+    def are_brief(self) -> Mask:
+        return self.end_ms - self.start_ms <= BRIEF_MS
+
+    def as_steps(self) -> Steps:
+        """The true power during the glitches, and NaN between them."""
+        t_ms = np.column_stack([self.start_ms, self.end_ms]).ravel()
+        return Steps(t_ms, np.column_stack([self.true_w, np.full(len(self), np.nan)]).ravel())
+
+
+def spike_limit_w(minutes: Minutes) -> float:
+    """The most that this home can draw or export. It rises above SPIKE_W only for a home that keeps up such power."""
+    size_w = np.abs(minutes.mean_w)
+    hard_limit_w = max(LASTING_SPIKE_W, TIMES_THE_USUAL_PEAK * percentile(size_w, 75))
+    kept_up_w = np.maximum(np.maximum(minutes.low_w, -minutes.high_w), 0.0)
+    kept_up_w[kept_up_w > hard_limit_w] = 0.0
+    for_three_minutes_w = np.minimum(np.minimum(kept_up_w[2:], kept_up_w[1:-1]), kept_up_w[:-2])
+    return float(round(np.clip(_TIMES_THE_LASTING_PEAK * for_three_minutes_w.max(initial=0), SPIKE_W, hard_limit_w)))
+
+
+def spikes(samples: Rows, limit_w: Floats | float) -> Glitches:
+    """Each gives way to the reading after it."""
+    firsts, ends = _enclosed_runs(samples, np.abs(samples["power_dw"]) > 10 * limit_w)
+    return Glitches(samples, firsts, ends, samples["power_dw"][ends] / 10)
+
+
+def zeros(samples: Rows) -> Glitches:
+    """Runs of exactly 0 W between readings that are clear of zero, on one side. Each gives way to the next reading."""
+    power_w = samples["power_dw"] / 10
+    firsts, ends = _enclosed_runs(samples, power_w == 0)
+    before_w, after_w = power_w[firsts - 1], power_w[ends]
+    clear = (before_w * after_w > 0) & (np.minimum(np.abs(before_w), np.abs(after_w)) >= _LEAST_BASE_LOAD_W)
+    return Glitches(samples, firsts, ends, after_w)[clear]
+
+
+def stalls(samples: Rows) -> Glitches:
+    """Zeros in a counter's power, with the reading that makes up for them. Each gives way to its own mean."""
+    stopped = zeros(samples)
+    stopped = stopped[stopped.ends + 1 < len(samples)]
+    t_ms, size_w, late = samples["t_ms"], np.abs(samples["power_dw"]) / 10, stopped.ends
+    mean_w = stopped.true_w * (t_ms[late + 1] - t_ms[late]) / (t_ms[late + 1] - stopped.start_ms)
+    usual_w = np.minimum(size_w[stopped.firsts - 1], size_w[late + 1])
+    makes_up = (size_w[late] > _CATCH_UP_FACTOR * size_w[late + 1]) & (2 * np.abs(mean_w) >= usual_w)
+    follows_on = (samples["starts"][late + 1] == 0) & (usual_w >= _LEAST_BASE_LOAD_W)
+    return Glitches(samples, stopped.firsts, late + 1, mean_w)[makes_up & follows_on]
+
+
+def out_of_character(glitches: Glitches, minutes: Minutes) -> Glitches:
+    """The zeros that come when the meter is otherwise never near zero, as it is with sun, a battery or no load."""
+    explained = inside(minutes.t_ms, minute_of(glitches.start_ms), glitches.end_ms)
+    near_zero = (minutes.low_w < _LEAST_BASE_LOAD_W) & (minutes.high_w > -_LEAST_BASE_LOAD_W) & ~explained
+    from_ms, until_ms = glitches.start_ms - _QUIET_MS, glitches.end_ms + _QUIET_MS
+
+    def sum_around(t_ms: Times, amounts: Times | Mask) -> Times:
+        totals = np.append(0, np.cumsum(amounts))
+        return totals[np.searchsorted(t_ms, until_ms)] - totals[np.searchsorted(t_ms, from_ms)]
+
+    brief_ms = sum_around(glitches.start_ms, (glitches.end_ms - glitches.start_ms) * glitches.are_brief)
+    are_rare = brief_ms <= _MOST_SHARE_OF_ZEROS * sum_around(minutes.t_ms, minutes.rows["covered_ms"])
+    days_by_hour = np.bincount(np.unique(minutes.t_ms[near_zero] // HOUR_MS) % 24, minlength=24)
+    is_usual_hour = days_by_hour + np.roll(days_by_hour, 1) + np.roll(days_by_hour, -1) >= _LEAST_HOURS_OF_A_HABIT
+    is_alone = (sum_around(minutes.t_ms, near_zero) == 0) & ~is_usual_hour[glitches.start_ms // HOUR_MS % 24]
+    return glitches[are_rare & is_alone]
+
+
+def _enclosed_runs(samples: Rows, flags: Mask) -> tuple[Times, Times]:
+    """The runs of flagged rows that directly follow a reading, and are directly followed by one."""
+    firsts, ends = runs_of(flags)
+    enclosed = (firsts > 0) & (ends < len(samples))
+    firsts, ends = firsts[enclosed], ends[enclosed]
+    adjoining = (samples["starts"][firsts] == 0) & (samples["starts"][ends] == 0)
+    return firsts[adjoining], ends[adjoining]

@@ -1,0 +1,81 @@
+"""The slow trace in watts, and the array steps that the rules share."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from wattsplit.core.arrays import Floats, Times
+from wattsplit.core.recording import Rows
+from wattsplit.core.span import MINUTE_MS, Span
+
+Mask = NDArray[np.bool_]
+
+
+@dataclass(frozen=True)
+class Minutes:
+    rows: Rows
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    @cached_property
+    def t_ms(self) -> Times:
+        return np.ascontiguousarray(self.rows["t_ms"])
+
+    @cached_property
+    def mean_w(self) -> Floats:
+        return (self.rows["import_j"] - self.rows["export_j"]) * 1000 / np.maximum(self.rows["covered_ms"], 1)
+
+    @cached_property
+    def low_w(self) -> Floats:
+        return self.rows["min_dw"] / 10
+
+    @cached_property
+    def high_w(self) -> Floats:
+        return self.rows["max_dw"] / 10
+
+    @cached_property
+    def period_ms(self) -> float:
+        """The mean spacing of the readings."""
+        return float(self.rows["covered_ms"].sum() / max(self.rows["readings"].sum(), 1))
+
+    def between(self, span: Span) -> "Minutes":
+        first, end = np.searchsorted(self.t_ms, span)
+        return Minutes(self.rows[first:end])
+
+    def span_of(self, first: int, end: int) -> Span:
+        """The time of the rows from `first` up to `end`."""
+        return Span(int(self.t_ms[first]), int(self.t_ms[end - 1]) + MINUTE_MS)
+
+    def firsts_of_each(self, length_ms: int) -> Times:
+        """The row with which each hour, say, begins: the groups for numpy's `reduceat`."""
+        return np.flatnonzero(np.diff(self.t_ms // length_ms, prepend=-1))
+
+
+def runs_of(flags: Mask) -> tuple[Times, Times]:
+    """The first index of each run of True, and the index after its last."""
+    edges = np.flatnonzero(np.diff(flags, prepend=False, append=False))
+    return edges[::2], edges[1::2]
+
+
+def runs_of_equal(values: NDArray[np.generic]) -> tuple[Times, Times]:
+    """The first index of each run of one value, and the index after its last."""
+    edges = np.flatnonzero(np.concatenate([[True], values[1:] != values[:-1], [len(values) > 0]]))
+    return edges[:-1], edges[1:]
+
+
+def inside(t_ms: Times, start_ms: Times, end_ms: Times) -> Mask:
+    """Whether each time lies in any of the stretches, which may overlap."""
+    return np.searchsorted(np.sort(start_ms), t_ms, side="right") > np.searchsorted(np.sort(end_ms), t_ms, side="right")
+
+
+def minute_of(t_ms: Times) -> Times:
+    return t_ms // MINUTE_MS * MINUTE_MS
+
+
+def percentile(values: Floats, percent: float) -> float:
+    """The nearest value. numpy's own costs ten times as much on a day's minutes."""
+    rank = round(percent / 100 * (len(values) - 1))
+    return float(np.partition(values, rank)[rank])

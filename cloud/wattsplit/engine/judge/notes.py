@@ -1,0 +1,86 @@
+"""The verdict in words, for the household."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from datetime import datetime
+from zoneinfo import ZoneInfo
+
+from wattsplit.core import words
+from wattsplit.core.span import DAY_MS, MINUTE_MS, Span
+from wattsplit.engine.judge import kinds
+from wattsplit.engine.model import Fault
+from wattsplit_shared.channel import GRID
+
+_MOST_STRETCHES_NAMED = 3
+_DAILY_KINDS = (kinds.UNSIGNED_SOLAR, kinds.UNEXPLAINED_EXPORT, kinds.SPIKES, kinds.FALSE_ZEROS, kinds.STALLS)
+_TEXTS = {
+    kinds.REVERSED: "{meter} had its sign reversed {when}, as when a clamp faces the wrong way. "
+    "Those readings are turned round.",
+    kinds.TURNING: "The sign of {the_meter} turned at some moment {when}. That time is left out.",
+    kinds.UNSIGNED_SOLAR: "{meter} seems to show solar export as if it were import, {when}. The hours of daylight "
+    "are left out, {duration} in all. It takes a meter that tells the direction to see them.",
+    kinds.UNEXPLAINED_EXPORT: "{meter} shows export that the sun does not explain, {when}. Unless the home has a "
+    "generator or a battery, a clamp may be reversed, perhaps on one phase only. Then the total is too low.",
+    kinds.FROZEN: "{meter} was frozen, repeating one reading, {when}. That time is left out: {duration}.",
+    kinds.CAUGHT_UP: "{meter} stood still and then caught up, {when}. Its energy is spread evenly over that time.",
+    kinds.STALLS: "{meter} was briefly late with its count {times} {when}. Its energy is evened out there.",
+    kinds.COUNTER_STEPS: "{meter} counts in steps of {size:g} Wh, {when}, which makes its power flicker. The power is "
+    "smoothed and the energy kept, but small or brief loads may be missed.",
+    kinds.SPIKES: "{meter} gave {impossible_readings} of over {size_kw:.0f} kW {when}. "
+    "Brief spikes are replaced by the next reading, and longer ones are left out.",
+    kinds.FALSE_ZEROS: "{meter} briefly gave a false zero {times} {when}. Each is replaced by the next reading.",
+}
+
+
+def fault_notes(faults: Sequence[Fault], span: Span, timezone: str) -> list[str]:
+    """One note for each kind of fault that a channel has within the span."""
+    groups: dict[tuple[str, str], list[Fault]] = defaultdict(list)
+    for fault in faults:
+        if Span(fault.start_ms, fault.end_ms).within(span).length_ms:
+            groups[fault.kind, fault.channel].append(fault)
+    notes = []
+    for (kind, label), group in groups.items():
+        spans = [Span(fault.start_ms, fault.end_ms).within(span) for fault in group]
+        readings, size, meter = sum(one.readings for one in group), min(one.size for one in group), _meter(label)
+        notes.append(
+            _TEXTS[kind].format(
+                meter=meter[0].upper() + meter[1:],
+                the_meter=meter,
+                when=_when(spans, DAY_MS * 2 * (kind in _DAILY_KINDS), ZoneInfo(timezone)),
+                duration=words.duration(sum(one.length_ms for one in spans) / 1000),
+                times="once" if readings == 1 else words.count(readings, "time"),
+                impossible_readings=words.count(readings, "impossible reading"),
+                size=size,
+                size_kw=size / 1000,
+            )
+        )
+    return notes
+
+
+def _meter(label: str) -> str:
+    role_and_phase, _, name = label.partition(":")
+    role, _, phase = role_and_phase.partition(".l")
+    meter = f"the meter \N{LEFT DOUBLE QUOTATION MARK}{name}\N{RIGHT DOUBLE QUOTATION MARK}" if name else None
+    meter = meter or ("the meter" if role == GRID else f"the {role} meter")
+    return f"phase {phase} of {meter}" if phase else meter
+
+
+def _when(spans: list[Span], longest_pause_ms: int, zone: ZoneInfo) -> str:
+    stretches = spans[:1]
+    for span in spans[1:]:
+        if span.start_ms - stretches[-1].end_ms <= longest_pause_ms:
+            stretches[-1] = Span(stretches[-1].start_ms, span.end_ms)
+        else:
+            stretches.append(span)
+    if len(stretches) > _MOST_STRETCHES_NAMED:
+        return f"in {len(stretches)} stretches {_dates(Span(spans[0].start_ms, spans[-1].end_ms), zone)}"
+    return " and ".join(_dates(stretch, zone) for stretch in stretches)
+
+
+def _dates(span: Span, zone: ZoneInfo) -> str:
+    start, end = (datetime.fromtimestamp(t_ms / 1000, zone) for t_ms in span)
+    if span.length_ms <= MINUTE_MS:
+        return f"on {words.day(start)} at {start:%H:%M}"
+    if start.date() == end.date():
+        return f"on {words.day(start)} from {start:%H:%M} to {end:%H:%M}"
+    return f"from {words.day(start)} at {start:%H:%M} to {words.day(end)} at {end:%H:%M}"

@@ -1,0 +1,211 @@
+"""A reversed clamp. The sun does not shine at night, and a home's loads only ever add to its base load.
+
+No rule knows the local hour, since the time zone is often not given. The minutes are cut into runs of one sign.
+Some runs show the home's own consumption, and so tell which way the clamp faced. The others follow their neighbours.
+"""
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from wattsplit.core.arrays import Floats, Times
+from wattsplit.core.span import DAY_MS, HOUR_MS, MINUTE_MS, QUARTER_MS, Span
+from wattsplit.engine.judge import kinds
+from wattsplit.engine.judge.battery import set_point_w
+from wattsplit.engine.judge.minutes import Mask, Minutes, percentile, runs_of_equal
+
+_RIGHT, _UNKNOWN, _REVERSED = 1, 0, -1
+_NO_SIGN_W = 3
+_FLICKER_MINUTES = 2  # so brief a change of sign does not end a run
+_COARSEST_PERIOD_MS = 3 * HOUR_MS  # longer rows net the day against the night
+
+_LONGER_THAN_DAYLIGHT_MINUTES = 20 * 60
+_LEAST_SHARE_SIGNED = 0.9
+
+_NIGHT_HOURS = 5
+_BASE_LOADS_W = (15, 1000)
+_BASE_LOAD_DRIFT = 0.15
+_METER_NOISE_W = 10
+_LEAST_SHARE_AT_BASE = 0.2  # of a night's minutes, between a fridge's cycles
+_SMALL_LOAD_W = 30
+_LARGE_LOAD_W = 300
+
+_REST_MINUTES = 5
+_LEAST_SHARE_AT_REST = 0.2
+_TIMES_AS_RESTFUL = 2.5
+
+_SHORTEST_TURN_MINUTES = 10
+_DUSK_MINUTES = 45  # how long the sun takes to cover a base load, at most
+_LIKE_BASE_LOADS = 4  # the factor by which the level may differ on the two sides of a turn
+_MOST_TURNS = 4  # among the runs that tell, in a week. More are a generator's daily habit.
+
+_LEAST_SHARE_IMPOSSIBLE = 0.05
+_TIMES_AS_IMPOSSIBLE = 5
+
+
+def find_reversals(minutes: Minutes, day: Span) -> list[tuple[str, Span]]:
+    """The REVERSED and TURNING stretches. The first and the last extend to the ends of the day at least."""
+    if minutes.period_ms > _COARSEST_PERIOD_MS:
+        return []
+    runs = _Runs(minutes)
+    facing = runs.facing()
+    if _REVERSED not in facing:
+        is_reversed = _rests_only_when_negative(minutes, day) and not set_point_w(minutes.mean_w)
+        return [(kinds.REVERSED, day)] if is_reversed else []
+    if set_point_w(minutes.mean_w):
+        return []
+    by_minute = np.repeat(_spread(facing), np.diff(np.append(np.append(0, runs.firsts[1:]), len(minutes))))
+    turns = np.flatnonzero(by_minute[1:] * by_minute[:-1] < 0)
+    beside = np.append(turns, turns + 1)
+    by_minute[beside[minutes.low_w[beside] * minutes.high_w[beside] < 0]] = _UNKNOWN  # it turned within the minute
+    firsts, _ = runs_of_equal(by_minute)
+    edges_ms = [day.start_ms, *minutes.t_ms[firsts[1:]].tolist(), day.end_ms]
+    return [
+        (kinds.REVERSED if way == _REVERSED else kinds.TURNING, Span(edges_ms[i], edges_ms[i + 1]))
+        for i, way in enumerate(by_minute[firsts].tolist())
+        if way != _RIGHT
+    ]
+
+
+def _rests_only_when_negative(minutes: Minutes, day: Span) -> bool:
+    """Loads rest between their switches, and the sun never does. This tells where no one night is calm enough to."""
+    if minutes.period_ms > _REST_MINUTES * MINUTE_MS:
+        return False
+    mean_w = minutes.mean_w[_REST_MINUTES:]
+    rests = np.abs(mean_w - minutes.mean_w[:-_REST_MINUTES]) < _METER_NOISE_W
+    negative, positive = mean_w < -_NO_SIGN_W, mean_w > _NO_SIGN_W
+    if min(np.count_nonzero(negative), np.count_nonzero(positive)) < _NIGHT_HOURS * 60:
+        return False
+    if rests[negative].mean() < max(_LEAST_SHARE_AT_REST, _TIMES_AS_RESTFUL * rests[positive].mean()):
+        return False
+    if not _is_a_large_load(-mean_w.min(), -float(np.median(mean_w[negative & rests]))):
+        return False
+    near = slice(*np.searchsorted(minutes.t_ms[_REST_MINUTES:], day.widened(DAY_MS // 2)))
+    return bool(np.count_nonzero((rests & negative)[near]) > np.count_nonzero((rests & positive)[near]))
+
+
+def _is_a_large_load(peak_w: float, base_w: float) -> bool:
+    """An inverter at its limit is as level as a base load, but no large load ever adds to its export."""
+    return bool(peak_w >= 2 * base_w + _LARGE_LOAD_W)
+
+
+def only_balances_reversed(grid_w: Floats, supplied_w: Floats) -> bool:
+    """Whether grid plus measured solar and battery often gives negative consumption, and not with the other sign."""
+    as_sent, turned = (np.mean(supplied_w + sign * grid_w < -_SMALL_LOAD_W) for sign in (1, -1))
+    return bool(as_sent > _LEAST_SHARE_IMPOSSIBLE + _TIMES_AS_IMPOSSIBLE * turned)
+
+
+class _Runs:
+    """Runs of minutes with one sign. Minutes with no sign, and gaps, do not end a run."""
+
+    def __init__(self, minutes: Minutes) -> None:
+        self._minutes, self._size_w = minutes, np.abs(minutes.mean_w)
+        sign = np.sign(minutes.mean_w) * (self._size_w > _NO_SIGN_W)
+        firsts, ends = runs_of_equal(sign)
+        self._sign = sign * np.repeat(ends - firsts > _FLICKER_MINUTES, ends - firsts)
+        signed = np.flatnonzero(self._sign)
+        firsts, ends = runs_of_equal(self._sign[signed])
+        self.firsts, self._ends, self._counts = signed[firsts], signed[ends - 1] + 1, ends - firsts
+        self._signs = self._sign[self.firsts].astype(np.int64)
+
+    def facing(self) -> Times:
+        """For each run, which way it shows the clamp to face, if it does."""
+        facing = np.zeros(len(self.firsts), np.int64)
+        negative = np.flatnonzero((self._signs < 0) & (self._counts >= _SHORTEST_TURN_MINUTES)).tolist()
+        facing[self._showing_consumption(_REVERSED)] = _REVERSED
+        # In a home without generation every negative run is a mirror image of its surroundings.
+        if len(facing) > 1 and all(facing[run] or self._is_mirrored(run) for run in negative):
+            facing[[run for run in negative if self._is_mirrored(run)]] = _REVERSED
+        if not facing.any():
+            return facing
+        facing[self._showing_consumption(_RIGHT)] = _RIGHT
+        sharp = np.array([bool(way) and self._has_sharp_ends(run) for run, way in enumerate(facing)])
+        if sharp[facing != _UNKNOWN].all() and self._counts[sharp].sum() > self._counts.sum() / 2:
+            return self._signs  # the sun takes no part, so every negative run is reversed
+        for run in np.flatnonzero((self._signs > 0) & (facing == _UNKNOWN)).tolist():
+            if sharp[max(run - 1, 0) : run + 2].any() and self._is_mirrored(run):
+                facing[run] = _RIGHT
+        return facing if np.count_nonzero(np.diff(facing[facing != _UNKNOWN])) <= _MOST_TURNS else 0 * facing
+
+    def _showing_consumption(self, sign: int) -> list[int]:
+        """The runs of that sign that cannot be export: they outlast the daylight, or hold a home's night."""
+        long_runs = np.flatnonzero((self._signs == sign) & (self._counts >= (_NIGHT_HOURS - 1) * 60)).tolist()
+        return [run for run in long_runs if self._outlasts_daylight(run) or self._holds_a_night(run)]
+
+    def _outlasts_daylight(self, run: int) -> bool:
+        first, end = self.firsts[run], self._ends[run]
+        if self._counts[run] < max(_LONGER_THAN_DAYLIGHT_MINUTES, _LEAST_SHARE_SIGNED * (end - first)):
+            return False
+        if len(np.unique(self._minutes.t_ms[first:end] // HOUR_MS % 24)) * 60 < _LONGER_THAN_DAYLIGHT_MINUTES:
+            return False  # a logger that sleeps with the inverter
+        if self._signs[run] > 0:
+            return True
+        # Under a generator that runs all night, loads lessen the export: the long tail is on the low side.
+        lowest_w, usual_w, highest_w = (percentile(self._size_w[first:end], rank) for rank in (0.5, 50, 99.5))
+        return 2 * (highest_w - usual_w) + _LARGE_LOAD_W >= usual_w - lowest_w
+
+    def _holds_a_night(self, run: int) -> bool:
+        """Hours in which the level keeps coming back to one base load, with small loads cycling on top of it."""
+        lowest_w, highest_w, bounds = self._hours(run)
+        if len(lowest_w) < _NIGHT_HOURS or self._minutes.period_ms > QUARTER_MS:
+            return False
+        floors_w = np.sort(sliding_window_view(lowest_w, _NIGHT_HOURS))
+        base_w = floors_w[:, 0]
+        near_base_w = base_w * (1 + _BASE_LOAD_DRIFT) + _METER_NOISE_W
+        steady = (floors_w[:, -2] <= near_base_w) & (base_w >= _BASE_LOADS_W[0]) & (base_w <= _BASE_LOADS_W[1])
+        for hour in np.flatnonzero(steady).tolist():
+            night = slice(hour, hour + _NIGHT_HOURS)
+            at_base = self._size_w[bounds[hour] : bounds[hour + _NIGHT_HOURS]] <= near_base_w[hour]
+            cycles = np.count_nonzero(highest_w[night] - lowest_w[night] >= _SMALL_LOAD_W) > _NIGHT_HOURS / 2
+            if cycles and at_base.mean() >= _LEAST_SHARE_AT_BASE and len(at_base) >= (_NIGHT_HOURS - 1) * 60:
+                return _is_a_large_load(highest_w.max(), base_w[hour]) or self._has_sharp_ends(run)
+        return False
+
+    def _hours(self, run: int) -> tuple[Floats, Floats, Times]:
+        """The lowest and the highest size in each 60 rows of the run, and those rows' bounds."""
+        first, end = self.firsts[run], self._ends[run]
+        size_w, starts = self._size_w[first:end], np.arange(0, end - first, 60)
+        return np.minimum.reduceat(size_w, starts), np.maximum.reduceat(size_w, starts), np.append(first + starts, end)
+
+    def _is_mirrored(self, run: int) -> bool:
+        """Whether the sign jumps at the run's ends, between like levels. Sunshine takes it through zero by degrees."""
+        if self._minutes.period_ms > 5 * MINUTE_MS or not self._has_sharp_ends(run):
+            return False
+        first, end = self.firsts[run], self._ends[run]
+        before, after = (max(first - _DUSK_MINUTES, 0), first), (end, end + _DUSK_MINUTES)
+        head, tail = (first, min(first + _DUSK_MINUTES, end)), (max(end - _DUSK_MINUTES, first), end)
+        return all(
+            self._are_alike(self._size_w[slice(*earlier)], self._size_w[slice(*later)])
+            for earlier, later in ((before, head), (tail, after))
+        )
+
+    @staticmethod
+    def _are_alike(earlier_w: Floats, later_w: Floats) -> bool:
+        """In their base loads, or in the minutes where they meet. Beyond the readings' end nothing differs."""
+        if not len(earlier_w) or not len(later_w):
+            return True
+        low_w, high_w = sorted(percentile(side_w, 10) for side_w in (earlier_w, later_w))
+        meeting = np.isclose(earlier_w[-2:, None], later_w[:2], rtol=_BASE_LOAD_DRIFT)
+        return bool(high_w <= _LIKE_BASE_LOADS * low_w or meeting.any())
+
+    def _has_sharp_ends(self, run: int) -> bool:
+        """Whether the level stays clear of zero around each end that the run has within the readings."""
+        first, end = self.firsts[run], self._ends[run]
+        near_zero_w = min(percentile(self._size_w[first:end], 10), percentile(self._size_w, 10)) / 2
+        return not any(self._nears_zero(edge, near_zero_w) for edge in (first, end) if 0 < edge < len(self._size_w))
+
+    def _nears_zero(self, edge: int, near_zero_w: float) -> bool:
+        around = slice(max(edge - _DUSK_MINUTES, 0), edge + _DUSK_MINUTES)
+        low: Mask = self._size_w[around] < max(near_zero_w, _NO_SIGN_W)
+        both_ways = self._minutes.low_w[around] * self._minutes.high_w[around] < 0
+        has_false_zero = self._minutes.low_w[around] * self._minutes.high_w[around] == 0
+        crossings = np.count_nonzero(np.diff(self._minutes.mean_w[around][~has_false_zero] > 0))
+        resting_at_zero = np.count_nonzero(low) > _SHORTEST_TURN_MINUTES
+        return bool((low & ~both_ways & ~has_false_zero).any() or resting_at_zero or crossings > 2)
+
+
+def _spread(facing: Times) -> Times:
+    """Each run that tells nothing takes its neighbours' facing. Between two that differ it stays unknown."""
+    known = np.flatnonzero(facing)
+    following = np.searchsorted(known, np.arange(len(facing)))
+    before, after = facing[known[np.maximum(following - 1, 0)]], facing[known[np.minimum(following, len(known) - 1)]]
+    return np.where(facing != _UNKNOWN, facing, np.where(before == after, before, _UNKNOWN))
