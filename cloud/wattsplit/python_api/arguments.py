@@ -18,11 +18,11 @@ from wattsplit_shared.wire import MAX_TIME_MS
 
 DeviceLike = Device | Mapping[str, Any]
 CorrectionLike = Correction | Mapping[str, Any]
-Shape = TypeVar("Shape")
+Wanted = TypeVar("Wanted")
 _HIGHEST_CORRECTION_ID = 10**15
 
 
-def read_as(shape: type[Shape], value: object, name: str) -> Shape:
+def read_as(shape: type[Wanted], value: object, name: str) -> Wanted:
     """The value as that type, or an InputError that says which part of the argument `name` is wrong."""
     if is_dataclass(shape):
         value = vars(value) if isinstance(value, shape) else value
@@ -79,7 +79,7 @@ def _moment(t_ms: int | None) -> datetime | None:
     return None if t_ms is None else datetime.fromtimestamp(t_ms / 1000, UTC)
 
 
-def listed(items: Iterable[Shape] | None, name: str) -> list[Shape]:
+def listed(items: Iterable[Wanted] | None, name: str) -> list[Wanted]:
     if items is not None and (isinstance(items, str | Mapping) or not isinstance(items, Iterable)):
         raise InputError(f"{name} must be a list, even of one")
     return [] if items is None else list(items)

@@ -14,6 +14,7 @@ from wattsplit.core.arrays import Times
 from wattsplit.core.clock import Clock
 from wattsplit.core.errors import InputError
 from wattsplit.core.extras import require_extra
+from wattsplit.engine.judge.mending import mended
 from wattsplit.engine.mains import Mains
 from wattsplit.engine.roster import make_roster
 from wattsplit.engine.settings import Correction
@@ -54,7 +55,7 @@ class Result(Analysis):
         `change_w` is negative for a falling STS, and `readings_w` lists its readings. They are cut with the
         parameters that `sts-ugsp` was given, or else with the paper's.
         """
-        mains = Mains(self._recording, filter_noise=False)
+        mains = Mains(mended(self._recording, self.model.verdict.faults), filter_noise=False)
         given = self.settings.parameters if self.settings.method == "sts-ugsp" else {}
         sides = extract_sequences(mains.transitions, parameters_for(mains.period_ms, given))
         tables = (
