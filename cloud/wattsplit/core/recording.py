@@ -151,25 +151,34 @@ def _merge(tracks: list[Track]) -> Track:
     if len(tracks) == 1:
         return tracks[0]
     minutes = _stack(MINUTES, (track[MINUTES] for track in tracks))
-    source = np.repeat(np.arange(len(tracks)), [len(track[MINUTES]) for track in tracks])
+    lengths = [len(track[MINUTES]) for track in tracks]
+    source = np.repeat(np.arange(len(tracks)), lengths)
     # A minute held from a slow log's row is covered, yet says less than a minute that has readings of its own.
     order = np.lexsort((source, -minutes["covered_ms"], minutes["readings"] == 0, minutes["t_ms"]))
-    minutes, source = minutes[order], source[order]
+    minutes = minutes[order]
     is_owner = np.diff(minutes["t_ms"], prepend=-1) > 0
     owned, owner_of = minutes[is_owner], np.cumsum(is_owner) - 1
     counts = is_owner.copy()
     for rival in np.flatnonzero(~is_owner & (owned["covered_ms"][owner_of] < MINUTE_MS)):
         counts[rival] = _add_missing_part(owned[owner_of[rival]], minutes[rival])
 
+    counts_by_row = counts[np.argsort(order)]
+    counts_by_track = np.split(counts_by_row, np.cumsum(lengths)[:-1])
+    owned_ms = np.ascontiguousarray(owned["t_ms"])  # or each search would copy it
     tables = {MINUTES: owned}
     for table in {table for track in tracks for table in track.tables} - {MINUTES}:
         parts = []
-        for index, track in enumerate(tracks):
+        for track, its_counts in zip(tracks, counts_by_track, strict=True):
             minute_ms = track[table]["t_ms"] // MINUTE_MS * MINUTE_MS
-            keep = np.isin(minute_ms, minutes["t_ms"][counts & (source == index)]) | ~np.isin(minute_ms, owned["t_ms"])
+            keep = _is_among(minute_ms, track[MINUTES]["t_ms"][its_counts]) | ~_is_among(minute_ms, owned_ms)
             parts.append(track[table] if table == COUNTERS else _kept(table, track[table], keep))
         tables[table] = _in_order(_stack(table, parts))
     return Track(min((track.channel for track in tracks), key=lambda channel: channel.period_ms), tables)
+
+
+def _is_among(t_ms: NDArray[np.int64], sorted_ms: NDArray[np.int64]) -> NDArray[np.bool_]:
+    """Unlike `np.isin`, it costs next to nothing when a few times are sought among years of minutes."""
+    return np.searchsorted(sorted_ms, t_ms, side="right") > np.searchsorted(sorted_ms, t_ms)
 
 
 def _kept(table: int, rows: Rows, keep: NDArray[np.bool_]) -> Rows:

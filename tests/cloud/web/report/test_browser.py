@@ -207,7 +207,7 @@ def test_preview_correct_upload_and_remove_a_log(page, base, service, problems):
     page.get_by_label("From", exact=True).fill("2026-02-01T12:00")
     page.get_by_label("Until", exact=True).fill("2026-02-02T00:00")
     press(page, "Remove these readings")
-    expect(page.get_by_text("until Sun 1 Feb, 12:00")).to_be_visible()
+    expect(page.get_by_text("until 1 Feb 2026, 12:00")).to_be_visible()
     press(page, "Remove")
     expect(page.get_by_role("heading", name="Welcome")).to_be_visible()
 

@@ -115,7 +115,7 @@
     offer(added && addButton);
     show("preview", "notes", "options");
     drawPower(power);
-    part("preview").scrollIntoView({ block: "nearest" });
+    part("preview").scrollIntoView();
   }
 
   function drawPower({ start, step_s, mains_w }) {
