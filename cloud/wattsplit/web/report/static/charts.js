@@ -4,7 +4,7 @@
 const cssColour = (name) => getComputedStyle(document.documentElement).getPropertyValue(name);
 const chartData = (element) => JSON.parse(element.querySelector("script").textContent);
 const formatPower = (watts, decimals = 1) => (Math.abs(watts) >= 995 ? `${+(watts / 1000).toFixed(decimals)} kW` : `${Math.round(watts)} W`);
-const formatKwh = (kwh) => `${kwh.toFixed(kwh >= 100 ? 0 : kwh >= 1 ? 1 : 2)} kWh`;
+const formatKwh = (kwh) => `${kwh >= 100 ? Math.round(kwh).toLocaleString("en") : kwh.toFixed(kwh >= 1 ? 1 : 2)} kWh`;
 
 function formatDuration(seconds) {
   if (seconds < 120 && seconds % 60) return `${Math.round(seconds)} s`;

@@ -4,7 +4,7 @@
 (() => {
   const card = document.getElementById("upload");
   if (!card) return;
-  const { url, results, timezone, maxBytes } = card.dataset;
+  const { url, pages, timezone, maxBytes } = card.dataset;
   const part = (name) => card.querySelector(`[data-part=${name}]`);
   const picker = card.querySelector("[type=file]");
   const form = part("options");
@@ -20,7 +20,7 @@
   // A column marked as the whole home takes the place of these.
   const HOME_ROLES = ["whole", "grid", "import", "consumption", "l1", "l2", "l3"];
   const POLL_MS = 700;
-  let request, columnsChosen, followedId;
+  let request, columnsChosen, followedId, analysisNotes;
 
   function show(...names) {
     for (const name of ["problem", "preview", "notes", "options", "progress", "done"]) part(name).hidden = !names.includes(name);
@@ -39,7 +39,7 @@
   }
 
   const sentence = (text) => text.replace(/^[a-z]+ /, (word) => word[0].toUpperCase() + word.slice(1)).replace(/\.?$/, ".");
-  const showNotes = (notes) => part("notes").replaceChildren(...notes.map((note) => make("p", { className: "notice" }, note)));
+  const showNotes = (notes) => part("notes").replaceChildren(...[...analysisNotes, ...notes].map((note) => make("p", { className: "notice" }, note)));
   const columnRows = () => [...part("columns").children].map((row) => ({ name: row.dataset.name, role: row.querySelector("[data-role]"), unit: row.querySelector("[data-unit]") }));
 
   function addColumns(columns) {
@@ -83,6 +83,7 @@
     own.send(body);
     stopButton.hidden = false;
     showProgress("Sending…");
+    part("progress").scrollIntoView({ block: "center" });
   }
 
   function preview() {
@@ -97,6 +98,7 @@
     form.querySelector("details").open ||= Boolean(doubt);
     offer(previewButton);
     show("problem", "options");
+    part("problem").scrollIntoView();
   }
 
   function showPreview({ understood, columns, needs_timezone, summary, power, added, notes }) {
@@ -108,9 +110,10 @@
       part(name).replaceChildren(formatter({ dateStyle: "medium" })(seconds), make("small", {}, timeOf(seconds)));
     }
     part("understood").replaceChildren(...understood.map((line) => make("li", {}, line)));
-    showNotes([...summary.notes, ...notes]);
+    analysisNotes = summary.notes;
+    showNotes(notes);
     part("columns").replaceChildren();
-    addColumns(columns);
+    addColumns(columns.toSorted((a, b) => !a.role - !b.role));
     part("timezone").hidden = !needs_timezone && !form.timezone.value;
     offer(added && addButton);
     show("preview", "notes", "options");
@@ -136,7 +139,7 @@
 
   async function follow({ id, start, end, notes }) {
     const dayAt = (ms) => new Intl.DateTimeFormat("sv", { timeZone: timezone }).format(ms); // Swedish dates are ISO 8601
-    part("done").firstElementChild.href = `${results}?period=range&first=${dayAt(Date.parse(start))}&last=${dayAt(Date.parse(end) - 1)}`;
+    part("done").firstElementChild.href = `${pages}overview?period=range&first=${dayAt(Date.parse(start))}&last=${dayAt(Date.parse(end) - 1)}`;
     picker.value = "";
     followedId = id;
     showNotes(notes);
@@ -155,7 +158,7 @@
   }
 
   async function refreshHistory() {
-    const html = await fetch(location.href).then((response) => response.text(), () => "");
+    const html = await fetch(`${pages}first-days`).then((response) => response.text(), () => "");
     const fresh = new DOMParser().parseFromString(html, "text/html").getElementById("arrived");
     if (fresh) document.getElementById("arrived").replaceWith(fresh);
   }
