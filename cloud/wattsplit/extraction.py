@@ -50,7 +50,7 @@ def _extract_track(readings: Readings, deltas: bool, tuning: Tuning) -> Track:
     period_ms = readings.channel.period_ms
     silence_ms, margin = longest_silence_ms(period_ms), max(transitions.margin_for(period_ms), tuning.least_margin)
     transition_state = np.zeros(transitions.STATE_SIZE, np.int64)
-    minute_state = np.zeros(slow_trace.STATE_SIZE, np.int64)
+    minute_state, both_ways_state = np.zeros((2, slow_trace.STATE_SIZE), np.int64)
     window_state = np.zeros(spectral.state_size(tuning.window), np.int64)
     kernel = np.array(spectral.kernel_weights(tuning.kernel_width_dw), np.int64)
     parts: dict[int, list[Rows]] = {}
@@ -79,6 +79,11 @@ def _extract_track(readings: Readings, deltas: bool, tuning: Tuning) -> Track:
         out = room_for(MINUTES, min(len(t_ms) * per_reading, (t_ms[-1] - t_ms[0]) // MINUTE_MS) + 2 * per_reading)
         rows = _extract_minutes(t_ms, power_dw, reactive_dvar, period_ms, silence_ms, final, minute_state, out)
         keep(MINUTES, out, rows)
+        if readings.both_ways_w is not None:  # the same times give the same minutes
+            both_dw = _deci(readings.both_ways_w[chunk])
+            _extract_minutes(t_ms, both_dw, reactive_dvar, period_ms, silence_ms, final, both_ways_state, out)
+            for column in ("import_j", "export_j"):
+                parts[MINUTES][-1][column] += as_rows(MINUTES, out)["import_j"][:rows]
 
         if deltas and readings.channel.phase == WHOLE:
             out, eigen_out = (room_for(table, len(t_ms) + tuning.window) for table in (MEAN_DELTAS, EIGEN_DELTAS))

@@ -52,9 +52,9 @@ def _parser() -> argparse.ArgumentParser:
     command("status", "show the backlog and the last acknowledgement").add_argument("--json", action="store_true")
     command("run", "read the meters and deliver, until stopped")
 
-    replay = command("replay", "send a timestamp,power CSV file")
+    replay = command("replay", "send a plain timestamp,power CSV file")
     replay.add_argument("file", type=Path)
-    replay.add_argument("--timezone", metavar="TZ", help="of dates that have no offset (default: UTC)")
+    replay.add_argument("--timezone", metavar="TZ", help="needed for dates that have no offset")
     replay.add_argument("--unit", type=str.lower, choices=("w", "kw", "va", "kva"), help="if the header does not say")
     replay.add_argument(
         "--timeout", type=float, default=60, metavar="S", help="give up after so long without progress (default: 60)"

@@ -1,197 +1,146 @@
-"""Reading a `timestamp,power` CSV with the standard library alone. `wattsplit analyze` reads every other format."""
+"""A file to replay, in flat memory. It is checked from end to end before any of it is sent, and then read again."""
 
 import csv
 import operator
-import re
-from array import array
+import time
+from collections import Counter
 from collections.abc import Iterator
-from datetime import UTC, tzinfo
-from itertools import chain, compress, islice, pairwise, tee
+from contextlib import contextmanager
+from datetime import UTC, datetime, tzinfo
+from itertools import compress, pairwise
 from math import inf
 from pathlib import Path
 
-from wattsplit_edge.csv_layout import cells_of, find_layout, has_decimal_comma, is_time, parse_number
+from wattsplit_edge.clock import EARLIEST_MS
 from wattsplit_edge.errors import AgentError
-from wattsplit_edge.replay_pace import at_one_pace
-from wattsplit_edge.timestamps import DateParser, column_parser, find_day_first, has_year_last
-from wattsplit_shared.channel import MAX_PERIOD_MS, Channel
-from wattsplit_shared.log_habits import ERROR_CODES, believable_span_ms
+from wattsplit_edge.replay_rows import Rows
+from wattsplit_edge.replay_survey import Survey
+from wattsplit_shared.channel import GRID, MAX_PERIOD_MS, Channel
+from wattsplit_shared.log_habits import ERROR_CODES, FURTHEST_AHEAD_MS, UNSET_BEFORE_MS, believable_span_ms
 from wattsplit_shared.tables import MAX_POWER_W
-from wattsplit_shared.wire import MAX_CHANNELS
 
-_HEAD_LINES = 100
-_STRAY_ROWS, _ROWS_PER_STRAY_ROW = 10, 100
-_LABEL = re.compile(r"(grid|solar|battery|submeter)(?:\.l([123]))?(?::(.+))?", re.IGNORECASE)
-_UNIT = re.compile(r"[\s_]*[\s_(\[](k?w|k?va|watts?)[)\]]?$", re.IGNORECASE)
-_POWER = re.compile(r"(active|house|total|net|grid|mains)?[\s_]*(power|watts?|w|kw|mains|total|aggregate|value)", re.I)
-_NOT_POWER = re.compile(r"wh\b|energy|volt|current|cost|price|gas|temp", re.IGNORECASE)
-_CLOCK = re.compile(r"\d\d?:\d\d")
-_MIN_BELIEVABLE_PEAK_W = 30
+Block = list[tuple[list[int], list[float]]]  # each channel's times and watts
+
+_OTHER_WAYS = "Upload it on the report's page, or with `wattsplit household upload HOUSEHOLD FILE`, which read far more"
+_SAME_TIME = "for sharing their time with another"
+_MOST_SHARED_TIMES = 0.4
 
 
-class Column:
-    def __init__(self, index: int, channel: Channel, watts_per_unit: float | None) -> None:
-        """`watts_per_unit` is None where nothing says the unit."""
-        self.index, self.channel, self.watts_per_unit = index, channel, watts_per_unit
-        self.t_ms, self.power_w = array("q"), array("d")
-        self.notes: list[str] = []  # for the user
+class ReplayFile:
+    def __init__(self, path: Path, zone: tzinfo | None = None, unit: str | None = None) -> None:
+        self._path = path
+        self._believed_ms: tuple[float, float] = (-inf, inf)
+        self._error_codes: set[float] = set()
+        with self._refusals():
+            self._rows = Rows(path, zone, unit)
+            self.channels = [column.channel for column in self._rows.columns]
+            self._phases = _phases_without_total(self.channels)
+            self.channels += self._phases
+            surveys = self._survey()
+            if self._learn_what_to_leave_out(surveys):
+                surveys = self._survey()
+            self._check(surveys)
+        self.readings = surveys[0].readings
+        self.first_ms = min(survey.head_ms[0] for survey in surveys if survey.readings)
+        self.last_ms = max(survey.last_ms for survey in surveys)
+        self.notes = [f"Rows left out {why}: {rows:,}." for why, rows in self._left_out.items() if rows]
+        self.notes += [f"Not used: {', '.join(self._rows.unused)}."] if self._rows.unused else []
+        now_ms = time.time() * 1000
+        if now_ms >= EARLIEST_MS and self.last_ms > now_ms + FURTHEST_AHEAD_MS:
+            raise AgentError(f"{path} runs into the future, until {written(self.last_ms)} UTC: check its dates")
 
+    def blocks(self) -> Iterator[Block]:
+        """The readings of all channels, side by side. Each channel's times increase."""
+        self._left_out: Counter[str] = Counter()
+        self._steps_back: tuple[int, int] | None = None
+        last_ms = 0
+        with self._refusals():
+            for t_ms, columns in self._rows.blocks():
+                if min(t_ms) < self._believed_ms[0] or max(t_ms) > self._believed_ms[1]:
+                    kept = [self._believed_ms[0] <= one <= self._believed_ms[1] for one in t_ms]
+                    t_ms, columns = self._keep(kept, t_ms, columns, "for coming from an unset clock")
+                if t_ms and not (last_ms < t_ms[0] and all(map(operator.lt, t_ms, t_ms[1:]))):
+                    back = (pair for pair in pairwise([last_ms, *t_ms]) if pair[1] < pair[0])
+                    self._steps_back = self._steps_back or next(back, None)
+                    kept = [last_ms != one != after for one, after in zip(t_ms, [*t_ms[1:], None])]
+                    t_ms, columns = self._keep(kept, t_ms, columns, _SAME_TIME)
+                last_ms = t_ms[-1] if t_ms else last_ms
+                columns += [self._sum(columns, indices) for indices in self._phases.values()]
+                yield [self._known(t_ms, watts) for watts in columns]
 
-def read(path: Path, zone: tzinfo = UTC, unit: str | None = None) -> list[Column]:
-    """Each channel's readings, in time order and at one pace."""
-    try:
-        with open(path, encoding="utf-8-sig", errors="replace", newline="") as file:
-            columns = _parse(file, zone, unit)
-        for column in filter(lambda column: column.t_ms, columns):
-            _put_in_order(column)
-            _leave_out_false_rows(column)
-            _scale_to_watts(column)
-        columns = [column for column in columns if len(column.t_ms) > 1]
-        if not columns:
+    def _keep(
+        self, kept: list[bool], t_ms: list[int], columns: list[list[float]], why: str
+    ) -> tuple[list[int], list[list[float]]]:
+        self._left_out[why] += kept.count(False)
+        return list(compress(t_ms, kept)), [list(compress(watts, kept)) for watts in columns]
+
+    def _sum(self, columns: list[list[float]], indices: list[int]) -> list[float]:
+        rows = zip(*(columns[index] for index in indices))
+        return [sum(row) if self._error_codes.isdisjoint(row) else inf for row in rows]
+
+    def _known(self, t_ms: list[int], watts: list[float]) -> tuple[list[int], list[float]]:
+        # The sum is NaN if any value is.
+        if abs(sum(watts)) < inf and max(map(abs, watts), default=0) <= MAX_POWER_W and not self._error_codes:
+            return t_ms, watts
+        kept = [abs(one) <= MAX_POWER_W and one not in self._error_codes for one in watts]
+        t_ms, (watts,) = self._keep(kept, t_ms, [watts], "for a missing or impossible reading")
+        return t_ms, watts
+
+    def _survey(self) -> list[Survey]:
+        surveys = [Survey() for _ in self.channels]
+        for block in self.blocks():
+            for survey, (t_ms, watts) in zip(surveys, block):
+                if t_ms:
+                    survey.add(t_ms, watts)
+        return surveys
+
+    def _learn_what_to_leave_out(self, surveys: list[Survey]) -> bool:
+        """Error codes and an unset clock show only against the whole file. Returns whether it has either."""
+        if not (some_ms := max(surveys, key=lambda survey: survey.readings).some_ms):
+            return False
+        self._error_codes = {watts for survey in surveys for watts in survey.extremes_w if watts in ERROR_CODES}
+        self._believed_ms = first_ms, last_ms = believable_span_ms(some_ms, int(time.time() * 1000))
+        times_ms = [t_ms for survey in surveys for t_ms in survey.extremes_ms]
+        return bool(self._error_codes) or min(times_ms) < first_ms or max(times_ms) > last_ms
+
+    def _check(self, surveys: list[Survey]) -> None:
+        if self._steps_back:
+            before, after = map(written, self._steps_back)
+            raise ValueError(f"its clock goes back from {before} to {after} UTC, so its rows are not in time order")
+        if surveys[0].readings < 2 or any(survey.readings < 2 for survey in surveys[len(self._rows.columns) :]):
             raise ValueError("it has fewer than two readings")
-        _check_unit(columns[0])
-        for column in columns:
-            column.t_ms, column.power_w, period_ms = at_one_pace(column.t_ms, column.power_w, column.notes)
-            column.channel.period_ms = min(period_ms, MAX_PERIOD_MS)
-        return columns + _totals_of_phases(columns)
-    except OSError as error:
-        raise AgentError(f"cannot read {path}: {error.strerror}") from None
-    except (ValueError, csv.Error) as error:
-        raise AgentError(f"{path}: {error}") from None
+        if surveys[0].head_ms[0] < UNSET_BEFORE_MS:
+            raise ValueError(f"its dates, from {written(surveys[0].head_ms[0])}, are those of a clock that was not set")
+        for channel, survey in zip(self.channels, surveys):
+            channel.period_ms = min(survey.period_ms(), MAX_PERIOD_MS)
+            survey.check_pace()
+        is_crowded = self._left_out[_SAME_TIME] > max(_MOST_SHARED_TIMES * surveys[0].readings, 10)
+        if is_crowded and self.channels[0].period_ms > 1000:
+            raise ValueError("its rows share their times, as those of several meters do, or times without seconds")
+        for column, survey in zip(self._rows.columns, surveys):
+            if column.watts_per_unit is None and column.channel.role == GRID and not column.channel.phase:
+                survey.check_is_watts(self._path)
 
-
-def _parse(lines: Iterator[str], zone: tzinfo, unit: str | None) -> list[Column]:
-    head = list(islice(lines, _HEAD_LINES))
-    separator, start, header = find_layout(head)
-    first_row = cells_of(head[start], separator)
-    time_index = next(index for index, cell in enumerate(first_row) if is_time(cell))
-    clock_apart = bool(_CLOCK.match("".join(first_row[time_index + 1 : time_index + 2])))
-    columns = _choose_columns(header, len(first_row), {time_index, time_index + clock_apart}, unit)
-    day_first = None
-    if has_year_last(first_row[time_index]):
-        lines, ahead = tee(lines)
-        day_first = find_day_first(chain(head[start:], ahead))
-    time_ms = column_parser(first_row[time_index], zone, day_first)
-    decimal_comma = any(
-        has_decimal_comma(row[column.index])
-        for row in (cells_of(line, separator) for line in head[start:])
-        for column in columns
-        if len(row) > column.index
-    )
-    width = max(len(header), len(first_row))
-    # A stray line that leaves a quote open must not swallow those after it.
-    closed = (line.replace('"', "") if line.count('"') % 2 else line for line in chain(head[start:], lines))
-    rows = csv.reader(closed, delimiter=separator, skipinitialspace=True)
-    bad_rows, first_fault = 0, ""
-    for row in rows:
+    @contextmanager
+    def _refusals(self) -> Iterator[None]:
         try:
-            if len(row) > width and any(row[width:]):
-                raise ValueError(f"it has {len(row)} cells, and the rows above have {width}")
-            t_ms = time_ms(f"{row[time_index]} {row[time_index + 1]}" if clock_apart else row[time_index])
-            for column in columns:
-                try:
-                    watts = parse_number(row[column.index], True) if decimal_comma else float(row[column.index])
-                except ValueError:
-                    watts = parse_number(row[column.index], decimal_comma)
-                if -inf < watts < inf:
-                    column.t_ms.append(t_ms)
-                    column.power_w.append(watts)
-        except IndexError:
-            continue  # an empty row, or one cut short
-        except ValueError as error:
-            if not any(row) or (len(row) <= width and not row[time_index].strip()[:1].isdigit()):
-                continue  # a comment, a repeated header or a total
-            bad_rows, first_fault = bad_rows + 1, first_fault or f"line {start + rows.line_num}: {error}"
-            if bad_rows > _STRAY_ROWS + rows.line_num // 1000:
-                raise ValueError(first_fault) from None
-    if bad_rows > rows.line_num // _ROWS_PER_STRAY_ROW:
-        raise ValueError(first_fault)
-    if isinstance(time_ms, DateParser) and time_ms.met_naive and zone is UTC:
-        if time_ms.fell_back:
-            raise ValueError("its clock goes back an hour, as at the end of summer time: name its zone with --timezone")
-        columns[0].notes.append("Its dates name no time zone, and were read as UTC. --timezone gives another.")
-    if bad_rows:
-        columns[0].notes.append(f"Rows left out: {bad_rows:,}. The first is {first_fault}.")
-    return columns
+            yield
+        except OSError as error:
+            raise AgentError(f"cannot read {self._path}: {error.strerror}") from None
+        except (ValueError, OverflowError, csv.Error) as error:
+            cause = "it is not UTF-8 text" if isinstance(error, UnicodeError) else error
+            raise AgentError(f"{self._path} cannot be replayed: {cause}. {_OTHER_WAYS}") from None
 
 
-def _choose_columns(header: list[str], width: int, time_indices: set[int], unit: str | None) -> list[Column]:
-    others = [index for index in range(max(width, len(header))) if index not in time_indices]
-    names = {index: header[index] for index in others if index < len(header) and header[index]}
-    if not names:
-        if len(others) > 1:
-            raise ValueError("it has several columns and no header: add one, such as `timestamp,power,solar`")
-        names = {others[0]: "power"}
-    columns: list[Column] = []
-    for index, name in names.items():
-        suffix = _UNIT.search(" " + name)
-        bare = name[: max(suffix.start() - 1, 0)] or name if suffix else name
-        stated = (unit or (suffix[1] if suffix else "")).lower()
-        if label := _LABEL.fullmatch(bare):
-            channel = Channel(label[1].lower(), int(label[2] or 0), label[3] or "")
-        elif _POWER.fullmatch(bare) or (len(names) == 1 and not _NOT_POWER.search(name)):
-            channel = Channel()
-        else:
-            continue
-        if any(column.channel.label == channel.label for column in columns):
-            raise ValueError(f"two columns hold {channel.label}: keep one")
-        channel.apparent = stated.endswith("va")
-        columns.append(Column(index, channel, (1000 if stated.startswith("k") else 1) if stated else None))
-    if not columns:
-        raise ValueError(f"none of its columns ({', '.join(names.values())[:80]}) is power: name that one `power`")
-    if len(columns) > MAX_CHANNELS - 4:
-        raise ValueError(f"it has more than {MAX_CHANNELS - 4} channels")
-    return sorted(columns, key=lambda column: (column.channel.role != "grid", column.channel.phase))
+def written(t_ms: int) -> str:
+    return f"{datetime.fromtimestamp(t_ms / 1000, UTC):%Y-%m-%d %H:%M:%S}"
 
 
-def _put_in_order(column: Column) -> None:
-    if not all(map(operator.lt, column.t_ms, islice(column.t_ms, 1, None))):
-        first_at = dict(zip(reversed(column.t_ms), reversed(column.power_w)))
-        clashes = sum(first_at[t_ms] != watts for t_ms, watts in zip(column.t_ms, column.power_w))
-        column.t_ms = array("q", sorted(first_at))
-        if clashes > max(0.4 * len(first_at), 10) and all(b - a > 1000 for a, b in pairwise(column.t_ms)):
-            raise ValueError("different readings share each time: it has no seconds, no AM and PM, or several meters")
-        column.power_w = array("d", map(first_at.__getitem__, column.t_ms))
-
-
-def _leave_out_false_rows(column: Column) -> None:
-    first_ms, last_ms = believable_span_ms(column.t_ms[:: len(column.t_ms) // 20_000 + 1].tolist())
-    codes = {watts for watts in (min(column.power_w), max(column.power_w)) if watts in ERROR_CODES}
-    if codes or column.t_ms[0] < first_ms or column.t_ms[-1] > last_ms:
-        sound = [first_ms <= t <= last_ms and watts not in codes for t, watts in zip(column.t_ms, column.power_w)]
-        column.t_ms = array("q", compress(column.t_ms, sound))
-        column.power_w = array("d", compress(column.power_w, sound))
-        column.notes.append(f"Readings left out for an error code or an unset clock: {sound.count(False):,}.")
-
-
-def _scale_to_watts(column: Column) -> None:
-    if column.watts_per_unit not in (None, 1):
-        column.power_w = array("d", (watts * column.watts_per_unit for watts in column.power_w))
-    extreme_w = max(column.power_w, key=abs, default=0)
-    if abs(extreme_w) > MAX_POWER_W:
-        raise ValueError(f"{extreme_w:g} W is not a possible reading")
-
-
-def _check_unit(column: Column) -> None:
-    if column.watts_per_unit is not None or column.channel.role != "grid":
-        return
-    values = column.power_w
-    if values[0] > 0 and all(a <= b for a, b in pairwise(values)) and len(set(values)) > 20:
-        raise ValueError("its values only rise, like an energy counter: upload it to the service instead")
-    if 0 < max(map(abs, values)) < _MIN_BELIEVABLE_PEAK_W:
-        raise ValueError(f"its values stay under {_MIN_BELIEVABLE_PEAK_W}: give --unit kW, or --unit W if that is so")
-
-
-def _totals_of_phases(columns: list[Column]) -> list[Column]:
+def _phases_without_total(channels: list[Channel]) -> dict[Channel, list[int]]:
     """Energy is counted on totals alone, so phases that come without one are added up."""
-    totals = []
-    for role, name in sorted({(column.channel.role, column.channel.name) for column in columns}):
-        phases = [column for column in columns if (column.channel.role, column.channel.name) == (role, name)]
-        if all(column.channel.phase for column in phases):
-            first = phases[0].channel
-            total = Column(-1, Channel(role, 0, name, first.period_ms, first.apparent), 1)
-            by_time = [dict(zip(column.t_ms, column.power_w)) for column in phases]
-            total.t_ms.extend(t_ms for t_ms in phases[0].t_ms if all(t_ms in phase for phase in by_time))
-            total.power_w.extend(sum(phase[t_ms] for phase in by_time) for t_ms in total.t_ms)
-            totals.append(total)
+    totals = {}
+    for role, name in sorted({(channel.role, channel.name) for channel in channels}):
+        indices = [index for index, one in enumerate(channels) if (one.role, one.name) == (role, name)]
+        if all(channels[index].phase for index in indices):
+            totals[Channel(role, 0, name, apparent=channels[indices[0]].apparent)] = indices
     return totals

@@ -5,15 +5,16 @@ from wattsplit_shared.tables import MINUTE_MS
 
 # Written in place of a failed reading. A log whose highest or lowest value is one of these does not mean watts by it.
 ERROR_CODES = (-(2**31), -999_999, -99_999, -32_768, -9999, 32_767, 65_535, 99_999, 999_999, 2**31 - 1, 2**32 - 1)
-ROWS_TO_JUDGE = 50_000
-LONG_STEP_MS = 300_000
-DAY_MS = 86_400_000
+UNSET_BEFORE_MS = 631_152_000_000  # 1990: anything before it is a clock that was never set
+FURTHEST_AHEAD_MS = 86_400_000  # a reading dated later is refused; a wrong time zone explains less than a day
+MAY_BE_ENERGY_MS = 300_000  # rows so far apart as often hold each interval's energy as power
+OTHER_PACE = 2.5  # times faster or slower
+ROWS_OF_A_PACE = 30
 
-_YEAR_MS = 365 * DAY_MS
-_EVENT_PACE_MS = 10_000
+_YEAR_MS = 365 * 86_400_000
+_MOST_YEARS_APART = 5
+_LEAST_SHARE_OF_ROWS = 0.01
 _ABOVE_NOISE_W = 10
-_ROWS_TO_KNOW_SILENCES = 200
-_TIMES_THE_USUAL_SILENCE = 12
 
 
 def is_change_only(steps_ms: list[int], changes_w: list[float]) -> bool:
@@ -48,42 +49,27 @@ def is_change_only(steps_ms: list[int], changes_w: list[float]) -> bool:
     return smallest >= 20 * (1 + repeats) and smallest >= 0.02 * len(changes_w) and len(late) >= 8
 
 
-def longest_hold_ms(long_steps_ms: list[int], total_ms: int, rows: int) -> int:
-    """In a change-only log, a longer silence is an outage. Given: its steps over `LONG_STEP_MS`, and the sum of all.
+def believable_span_ms(some_t_ms: list[int], now_ms: int) -> tuple[int, int]:
+    """The times to believe, given an even sample of the rows' times in the order of the file.
 
-    Quiet nights fill much of a log's time, and outages little. So the yardstick is the length of silence
-    that a fifth of the time is spent in.
-    """
-    if rows < _ROWS_TO_KNOW_SILENCES:
-        return DAY_MS
-    left_ms = (total_ms - sum(ms for ms in long_steps_ms if ms > DAY_MS)) // 5
-    for step_ms in sorted(long_steps_ms, reverse=True):
-        left_ms -= step_ms if step_ms <= DAY_MS else 0
-        if left_ms <= 0:
-            return min(_TIMES_THE_USUAL_SILENCE * step_ms, DAY_MS)
-    return _TIMES_THE_USUAL_SILENCE * LONG_STEP_MS
-
-
-def filling_period_ms(steps_ms: list[int]) -> int:
-    """The pace at which a change-only log's values are repeated: that of its polls, where they show."""
-    period_ms = max(int(_lowest_tenth(steps_ms)), 1000) if steps_ms else 1000
-    if period_ms <= _EVENT_PACE_MS:
-        return period_ms
-    on_a_poll = sum(abs(ms / period_ms - max(round(ms / period_ms), 1)) < 0.15 for ms in steps_ms)
-    return period_ms if on_a_poll >= 0.8 * len(steps_ms) else _EVENT_PACE_MS
-
-
-def believable_span_ms(some_t_ms: list[int]) -> tuple[int, int]:
-    """The times to believe, given an even sample of the rows' times.
-
-    A logger that starts before its clock is set writes a few rows that stand a year or more from all the others.
+    A clock that is not set yet starts at a factory's date, such as 2000, which is a year or more from the true rows.
+    Such a stretch is told by having few rows, by being many years off, or by lying between true rows in the file.
     """
     ordered = sorted(some_t_ms)
-    first, last = 0, -1
-    for row in range(len(ordered) // 100):
-        first = row + 1 if ordered[row + 1] - ordered[row] > _YEAR_MS else first
-        last = -2 - row if ordered[-1 - row] - ordered[-2 - row] > _YEAR_MS else last
-    return ordered[first] - _YEAR_MS, ordered[last] + _YEAR_MS
+    starts = [0, *(row for row in range(1, len(ordered)) if ordered[row] - ordered[row - 1] > _YEAR_MS)]
+    stretches = [
+        (ordered[start], ordered[end - 1])
+        for start, end in zip(starts, [*starts[1:], len(ordered)])
+        if end - start > _LEAST_SHARE_OF_ROWS * len(ordered)
+    ] or [(ordered[0], ordered[-1])]
+    first_ms, last_ms = stretches.pop()
+    for start_ms, end_ms in reversed(stretches):
+        interrupts = all(first_ms <= t_ms <= last_ms for t_ms in (some_t_ms[0], some_t_ms[-1]))
+        # Where the later rows are in the future, they are the false ones, and the log is refused for them.
+        if last_ms < now_ms + FURTHEST_AHEAD_MS and (interrupts or first_ms - end_ms > _MOST_YEARS_APART * _YEAR_MS):
+            break
+        first_ms = start_ms
+    return first_ms - _YEAR_MS, last_ms + _YEAR_MS
 
 
 def _is_steady(steps_ms: list[int], row: int) -> bool:

@@ -1,24 +1,26 @@
 import random
+import tracemalloc
 from datetime import UTC, datetime
 from zoneinfo import ZoneInfo
 
 import pytest
 
-from tests.edge.rigs import AGENT_ID, SAMPLES, START_MS, table_rows
+from tests.edge.rigs import AGENT_ID, START_MS, table_rows
 from wattsplit.extraction import extract
 from wattsplit.simulate import simulate_home
-from wattsplit_edge import replay_file
 from wattsplit_edge.commands import replay
 from wattsplit_edge.errors import AgentError
+from wattsplit_edge.replay_file import ReplayFile
 from wattsplit_shared import tables, wire
 
 ROWS = [(START_MS // 1000 + 3 * index, 120.5 + 2000 * (index % 7 == 3)) for index in range(40)]
+BERLIN = ZoneInfo("Europe/Berlin")
 
 
 def read(tmp_path, text, **options):
     path = tmp_path / "log.csv"
     path.write_bytes(text if isinstance(text, bytes) else text.encode())
-    return replay_file.read(path, **options)
+    return ReplayFile(path, **options)
 
 
 def lines(form, rows=ROWS):
@@ -29,66 +31,85 @@ def lines(form, rows=ROWS):
     "text",
     [
         "timestamp,power\n" + lines(lambda t, w, _: f"{t},{w}\n"),
-        lines(lambda t, w, _: f"{t}000 {w}\n"),
-        "\ufeffTimestamp;Power\r\n" + lines(lambda t, w, _: f"{t};{w}\r\n\r\n;\r\n".replace(".", ",")),
-        "My meter, June\n\ntimestamp\tpower\n" + lines(lambda _, w, d: f"{d.isoformat()}\t{w}\n", ROWS[::-1]),
-        '"time","Power (kW)"\n' + lines(lambda _, w, d: f'"{d:%Y/%m/%d %H:%M:%S}","{w / 1000}"\n'),
-        "date;time;power\n" + lines(lambda _, w, d: f"{d:%d.%m.%Y;%H:%M:%S};{w}\n"),
-        "time,power\n" + lines(lambda _, w, d: f"{d:%-m/%-d/%Y %-I:%M:%S %p},{w}\n"),
-        "date,time,power\n-,-,kW\n" + lines(lambda _, w, d: f"{d:%Y-%m-%d,%H:%M:%S},{w / 1000}\n"),
-        "timestamp;power\n" + lines(lambda t, w, _: f"{t};{w:,}\n".translate(str.maketrans(",.", ".,"))),
-        "timestamp,power\n" + lines(lambda t, w, _: f'{t},"{w:,}"\n'),
-        "voltage, power, timestamp\n" + lines(lambda t, w, _: f"230, {w}, {t}.0\n", ROWS + ROWS[:5]),
-        "timestamp,power\n" + lines(lambda t, w, _: f"{t},{w}\n{t + 1},unavailable\n") + "Total,5\n",
+        lines(lambda t, w, _: f"{t}000,{w}\n"),
+        "\ufeffTimestamp,Power\r\n" + lines(lambda _, w, d: f"{d.isoformat()},{w}\r\n\r\n,\r\n"),
+        '"time","Power (kW)"\n' + lines(lambda _, w, d: f'"{d.astimezone(BERLIN):%Y-%m-%d %H:%M:%S}","{w / 1000}"\n'),
+        "timestamp, voltage, power_w\n" + lines(lambda t, w, _: f"{t}.0, 230, {w}\n", sorted(ROWS + ROWS[:5])),
+        "timestamp,power\n" + lines(lambda t, w, _: f"{t},{w}\n{t + 1},unavailable\n"),
     ],
 )
-def test_every_spelling_gives_the_same_readings(tmp_path, text):
-    (column,) = read(tmp_path, text)
-    assert (column.channel.label, column.channel.period_ms) == ("grid", 3000)
-    assert list(column.t_ms) == [1000 * t_s for t_s, _ in ROWS]
-    assert list(column.power_w) == pytest.approx([watts for _, watts in ROWS])
+def test_plain_rows_give_the_same_readings(tmp_path, text):
+    log = read(tmp_path, text, zone=BERLIN)
+    (((t_ms, watts),),) = log.blocks()
+    assert [(channel.label, channel.period_ms) for channel in log.channels] == [("grid", 3000)]
+    assert t_ms == [1000 * t_s for t_s, _ in ROWS]
+    assert watts == pytest.approx([watts for _, watts in ROWS])
+    assert log.readings == len(ROWS)
 
 
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
         ("", "empty"),
-        ("timestamp,power\n", "no rows"),
-        (random.Random(1).randbytes(5000), "not"),
+        ("timestamp,power\n", "fewer than two"),
+        (random.Random(1).randbytes(5000), "not UTF-8"),
+        ("timestamp;power\n1750154400;120\n1750154403;2.210\n", "comma between"),
+        ("timestamp,power\n1750154400,120\n1750154403,2.210\n1750154406,120\n", "thousands"),
+        ("My meter\ntimestamp,power\n1750154400,120\n", "comma between"),
         ("timestamp,power\n03/04/2025 10:00:00,120\n", "03/04/2025"),
-        ("timestamp,power\n1750154400,120\n", "fewer than two"),
-        ("timestamp,power\n1750154400,120\n1750154403,12o\n", "line 3: '12o'"),
-        ("timestamp,power\n1750154400,120\n1750154403,120,5\n", "line 3: it has 3 cells"),
-        ("timestamp;power\n1750154400;120\n1750154403;2,120\n", "thousands or decimals"),
-        ("timestamp,power\n1750154400,120\n1750154403,1e99\n", "not a possible reading"),
-        ("timestamp,power\n1750154400,0.12\n1750154403,2.1\n", "--unit kW"),
-        ("timestamp,energy_kwh\n1750154400,120\n1750154403,121\n", "is power"),
-        (lines(lambda t, _, d: f"{d:%Y-%m-%d %H:%M},{t % 100}\n"), "no seconds"),
+        ("timestamp,power\n1750154400,120\n1750154403,12o\n", "'12o'"),
+        ("timestamp,power\n1750154400,120\n1750154403,120,5\n", "3 cells"),
+        ("timestamp,energy_kwh\n1750154400,120\n1750154403,121\n", "energy_kwh"),
+        ("timestamp,power (0.1 W)\n1750154400,1200\n1750154403,1210\n", "0.1 W"),
+        ("timestamp,power,export\n1750154400,120,0\n1750154403,0,40\n", "export"),
+        ("timestamp,value\n1750154400,120\n1750156200,140\n", "may be energy"),
+        (lines(lambda t, w, _: f"{t},{w}\n", ROWS[::-1]), "time order"),
+        (lines(lambda t, w, _: f"{t + 3600 * (t % 2)},{w}\n"), "clock goes back"),
         (lines(lambda t, w, _: f"{t},{w}\n{t},55\n"), "several meters"),
         (lines(lambda t, *_: f"{t},{t % 9999}\n"), "counter"),
     ],
 )
-def test_what_cannot_be_read_names_its_cause(tmp_path, text, cause):
-    with pytest.raises(AgentError, match=cause):
+def test_anything_else_is_refused_with_its_cause_and_the_way_to_upload_it(tmp_path, text, cause):
+    with pytest.raises(AgentError, match=f"{cause}.*wattsplit household upload HOUSEHOLD FILE"):
         read(tmp_path, text)
 
 
-def test_the_hour_that_repeats_follows_the_order_of_the_rows():
-    (column,) = replay_file.read(SAMPLES / "near_miss/dst_repeated_hour.csv", ZoneInfo("Europe/Berlin"))
-    assert column.t_ms[-1] - column.t_ms[0] == 1_200_000
+@pytest.mark.parametrize(
+    ("text", "option", "answer"),
+    [
+        ("1750154400,0.12\n1750154403,2.1\n", "--unit kW", {"unit": "kw"}),
+        ("2025-06-17 12:00:00,120\n2025-06-17 12:00:03,2100\n", "--timezone", {"zone": BERLIN}),
+    ],
+)
+def test_the_option_that_a_refusal_names_gives_the_right_readings(tmp_path, text, option, answer):
+    with pytest.raises(AgentError, match=option):
+        read(tmp_path, text)
+    assert list(read(tmp_path, text, **answer).blocks()) == [[([1_750_154_400_000, 1_750_154_403_000], [120, 2100])]]
 
 
-@pytest.mark.parametrize("spelling", ["%d/%m/%Y %H:%M", "%m/%d/%Y %I:%M %p"])
-def test_a_later_day_settles_the_order_of_dates(tmp_path, spelling):
-    rows = [(1_749_600_000 + 600 * index, 100 + index % 7) for index in range(500)]  # from 11 June
-    (column,) = read(tmp_path, lines(lambda _, w, d: f"{d:{spelling}},{w}\n", rows))
-    assert list(column.t_ms) == [1000 * t_s for t_s, _ in rows]
+@pytest.mark.parametrize("period_s", [10, 3600])
+def test_the_hour_that_repeats_follows_the_order_of_the_rows(tmp_path, period_s):
+    rows = [(t_s, 100) for t_s in range(1_761_429_600, 1_761_447_600, period_s)]
+    text = lines(lambda _, w, d: f"{d.astimezone(BERLIN):%Y-%m-%d %H:%M:%S},{w}\n", rows)
+    (((t_ms, _),),) = read(tmp_path, text, zone=BERLIN, unit="w").blocks()
+    assert t_ms == [1000 * t_s for t_s, _ in rows]
 
 
 def test_phases_without_a_total_are_added_up(tmp_path):
-    columns = read(tmp_path, "timestamp,grid.l1,grid.l2,solar\n" + lines(lambda t, w, _: f"{t},{w},-20,5\n"))
-    first_w = {column.channel.label: column.power_w[0] for column in columns}
+    log = read(tmp_path, "timestamp,grid.l1,grid.l2,solar\n" + lines(lambda t, w, _: f"{t},{w},-20,5\n"))
+    first_w = {channel.label: watts[0] for channel, (_, watts) in zip(log.channels, next(log.blocks()), strict=True)}
     assert first_w == {"grid.l1": 120.5, "grid.l2": -20, "solar": 5, "grid": 100.5}
+
+
+def test_memory_does_not_grow_with_the_file(tmp_path):
+    peaks = []
+    for rows in (7000, 21_000):
+        (tmp_path / "log.csv").write_text("".join(f"{1_750_000_000 + row},{100 + row % 7}\n" for row in range(rows)))
+        tracemalloc.start()
+        assert sum(len(t_ms) for ((t_ms, _),) in ReplayFile(tmp_path / "log.csv").blocks()) == rows
+        peaks.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+    assert peaks[1] < 1.1 * peaks[0]
 
 
 @pytest.mark.parametrize("limit_bytes", [wire.MAX_BATCH_BYTES, 2000])

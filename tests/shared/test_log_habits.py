@@ -1,12 +1,14 @@
 """Each log goes through the readers of both `analyze` and `replay`."""
 
+import time
+
 import numpy as np
 import pytest
 
-from tests.cloud.files.logs import home, only, read, stamps, write
+from tests.cloud.files.logs import home, only, read, write
 from wattsplit.core.errors import InputError
-from wattsplit_edge import replay_file
 from wattsplit_edge.errors import AgentError
+from wattsplit_edge.replay_file import ReplayFile
 from wattsplit_shared.channel import longest_silence_ms
 
 T, LOAD, SUN = home(days=4)
@@ -19,19 +21,25 @@ def with_analyze(path):
 
 
 def with_replay(path):
-    (column,) = replay_file.read(path)
-    return np.array(column.t_ms), np.array(column.power_w), column.channel.period_ms
+    log = ReplayFile(path)
+    t_ms, watts = (np.concatenate(parts) for parts in zip(*(grid for (grid,) in log.blocks()), strict=True))
+    return t_ms, watts, log.channels[0].period_ms
 
 
-@pytest.fixture(params=[with_analyze, with_replay])
-def read_back(request, tmp_path):
-    def through_a_file(t, watts, stray_line=""):
+@pytest.fixture
+def as_file(tmp_path):
+    def write_log(t, watts, stray_line=""):
         path = write(tmp_path / "a.csv", {"timestamp": t, "power": watts})
         lines = path.read_text().splitlines(keepends=True)
         path.write_text("".join([*lines[:9000], stray_line, *lines[9000:]]))
-        return request.param(path)
+        return path
 
-    return through_a_file
+    return write_log
+
+
+@pytest.fixture(params=[with_analyze, with_replay])
+def read_back(request, as_file):
+    return lambda t, watts: request.param(as_file(t, watts))
 
 
 def wh_of(t_ms, watts, period_ms):
@@ -56,23 +64,34 @@ def test_a_regular_log_is_never_filled_however_it_jitters(read_back, jitter_s, d
 
 
 @pytest.mark.parametrize("least_w", [1, 30])
-def test_a_change_only_log_holds_its_values_but_not_through_an_outage(read_back, least_w):
+def test_a_change_only_log_holds_its_values_but_not_through_an_outage(as_file, least_w):
     kept = changes(LOAD, least_w)
-    assert wh_of(*read_back(T[kept], LOAD[kept])) == pytest.approx(LOAD.sum() / 360, rel=0.005)
+    assert wh_of(*with_analyze(as_file(T[kept], LOAD[kept]))) == pytest.approx(LOAD.sum() / 360, rel=0.005)
     kept &= ~OUTAGE
-    assert wh_of(*read_back(T[kept], LOAD[kept])) == pytest.approx(LOAD[~OUTAGE].sum() / 360, rel=0.01)
+    assert wh_of(*with_analyze(as_file(T[kept], LOAD[kept]))) == pytest.approx(LOAD[~OUTAGE].sum() / 360, rel=0.01)
+    with pytest.raises(AgentError, match=r"only when the value changes.*household upload"):
+        with_replay(as_file(T[kept], LOAD[kept]))
 
 
-def test_quiet_nights_are_no_outages(read_back):
+@pytest.mark.parametrize(("outages", "least_rows", "most_rows"), [(30, 60, 300), (150, 18, 60), (300, 10, 25)])
+def test_many_short_outages_of_a_change_only_log_are_not_filled(as_file, outages, least_rows, most_rows):
+    rng, logged = np.random.default_rng(outages), np.ones(len(T), bool)
+    for start in rng.integers(0, len(T), outages):
+        logged[start : start + rng.integers(least_rows, most_rows)] = False
+    kept = logged & changes(LOAD, 1)
+    assert wh_of(*with_analyze(as_file(T[kept], LOAD[kept]))) == pytest.approx(LOAD[logged].sum() / 360, rel=0.02)
+
+
+def test_quiet_nights_are_no_outages(as_file):
     load = np.where(SUN > 0, LOAD, 120)
     kept = changes(load, 30)
-    assert wh_of(*read_back(T[kept], load[kept])) == pytest.approx(load.sum() / 360, rel=0.005)
+    assert wh_of(*with_analyze(as_file(T[kept], load[kept]))) == pytest.approx(load.sum() / 360, rel=0.005)
 
 
-def test_replay_holds_values_where_the_pace_is_slower(tmp_path):
+def test_replay_refuses_a_pace_that_it_would_take_for_gaps(as_file):
     kept = (T[20_000] > T) | (T % 120 == 0)
-    path = write(tmp_path / "a.csv", {"timestamp": T[kept], "power": LOAD[kept]})
-    assert wh_of(*with_replay(path)) == pytest.approx(np.diff(T[kept]) @ LOAD[kept][:-1] / 3600, rel=0.001)
+    with pytest.raises(AgentError, match="slower pace"):
+        with_replay(as_file(T[kept], LOAD[kept]))
 
 
 @pytest.mark.parametrize("code", [-9999, 65_535, 2**32 - 1, np.inf])
@@ -87,16 +106,25 @@ def test_rows_from_an_unset_clock_are_left_out(read_back, unset_s):
     np.testing.assert_array_equal(t_ms, T[30:] * 1000)
 
 
+@pytest.mark.parametrize(("unset_s", "rows"), [(946_684_800, slice(9000)), (1_577_836_800, slice(5000, 12_000))])
+def test_a_long_stretch_from_an_unset_clock_is_left_out(read_back, unset_s, rows):
+    t = T.copy()
+    t[rows] += unset_s - t[rows][0]
+    np.testing.assert_array_equal(read_back(t, LOAD)[0], T[t == T] * 1000)
+
+
+@pytest.mark.parametrize("rows", [slice(None), slice(30_000, None)])
+def test_readings_in_the_future_are_refused(read_back, rows):
+    t = T.copy()
+    t[rows] += int(time.time()) + 5 * 86_400 - T[0]
+    with pytest.raises((InputError, AgentError), match="into the future"):
+        read_back(t, LOAD)
+
+
 @pytest.mark.parametrize("line", ['ERROR: no "meter, retrying', "17501,", "1750120001,ERR", "1750120001,1,2", ",,,"])
-def test_a_stray_line_costs_no_other(read_back, line):
-    _, watts, _ = read_back(T, LOAD, line + "\n")
+def test_a_stray_line_costs_no_other(as_file, line):
+    _, watts, _ = with_analyze(as_file(T, LOAD, line + "\n"))
     np.testing.assert_array_equal(watts, LOAD)
-
-
-def test_replay_asks_for_the_zone_of_a_clock_that_goes_back(tmp_path):
-    t, load, _ = home(start_s=1_761_350_400)
-    with pytest.raises(AgentError, match="--timezone"):
-        with_replay(write(tmp_path / "a.csv", {"timestamp": stamps(t, "Europe/Berlin"), "power": load}))
 
 
 def test_a_counter_needs_two_readings(tmp_path):

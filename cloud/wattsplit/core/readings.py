@@ -19,6 +19,8 @@ class Readings:
     t_ms: NDArray[np.int64]
     power_w: NDArray[np.floating]
     reactive_var: NDArray[np.floating] | None = None
+    # Where an interval had both import and export, `power_w` is their difference, and this is the lesser of the two.
+    both_ways_w: NDArray[np.floating] | None = None
 
 
 @dataclass(frozen=True)

@@ -2,8 +2,9 @@
 
 from wattsplit.files.in_memory import from_arrays
 from wattsplit.files.log import read_columns, read_log
+from wattsplit.files.numbers import parse_numbers
 from wattsplit.files.options import Ambiguous, ReadOptions
-from wattsplit.files.small_tables import parse_numbers, parse_times, read_table
+from wattsplit.files.small_tables import parse_times, read_table
 
 __all__ = [
     "Ambiguous",

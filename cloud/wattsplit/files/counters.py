@@ -1,13 +1,19 @@
 """Energy counters: telling one from a series of readings, and the energy between its rows."""
 
+from dataclasses import replace
+
 import numpy as np
+from numpy.typing import NDArray
 
 from wattsplit.core.arrays import Times
 from wattsplit.core.span import HOUR_MS
-from wattsplit.files.trace import Values
+from wattsplit.files.trace import LoggedSeries, Values, spread_sample, written
 
 MAX_HOME_W = 100_000
 _LONGEST_BLIP_ROWS = 3
+_RARELY = 0.05
+_KILO = 1000.0
+_TURN_TOLERANCE = 0.01  # in decades: the counter moves on a little from one row to the next
 
 
 def count_moves(values: Values) -> tuple[int, int]:
@@ -25,6 +31,36 @@ def usual_rate_per_hour(t_ms: Times, values: Values) -> float:
         return 0.0
     sound = moves <= 200 * np.percentile(moves[moves > 0], 50, method="lower")
     return float(moves[sound].sum() * HOUR_MS / np.diff(t_ms[known])[sound].sum())
+
+
+def in_one_unit(trace: LoggedSeries, name: str, notes: list[str]) -> LoggedSeries:
+    """A counter that turns from kWh to Wh, or back, goes on at a thousand times its reading, or a thousandth."""
+    some = spread_sample(trace.values)
+    if not (some > 0).any() or np.nanmax(some) < _KILO / 2 * some[some > 0].min():
+        return trace
+    rises, falls = count_moves(some)
+    if rises < 10 * max(falls, 1):
+        return trace
+    rows = np.flatnonzero(trace.values > 0)
+    decades = np.diff(np.log10(trace.values[rows]))
+    turns = np.flatnonzero(np.abs(np.abs(decades) - 3) < _TURN_TOLERANCE)
+    if not len(turns):
+        return trace
+    thousands = np.zeros(len(trace.values))
+    thousands[rows[turns + 1]] = np.sign(decades[turns])
+    notes.append(
+        f"{name!r} turns between kWh and Wh at {written(trace.t_ms[rows[turns[0] + 1]])} UTC, and is followed."
+    )
+    return replace(trace, values=trace.values / _KILO ** np.cumsum(thousands))
+
+
+def _is_false_zero(counter_wh: Values) -> NDArray[np.bool_]:
+    """Zeros after which the counter goes on from where it was. After a reset it starts lower."""
+    is_zero = counter_wh == 0
+    starts, ends = np.flatnonzero(np.diff(is_zero, prepend=False, append=False)).reshape(-1, 2).T
+    before_wh, after_wh = counter_wh[np.maximum(starts - 1, 0)], counter_wh[np.minimum(ends, len(counter_wh) - 1)]
+    is_zero[is_zero] = np.repeat((before_wh > 0) & (after_wh >= before_wh), ends - starts)
+    return is_zero
 
 
 def mend(t_ms: Times, counter_wh: Values) -> tuple[Times, Values, int]:
@@ -47,6 +83,9 @@ def mend(t_ms: Times, counter_wh: Values) -> tuple[Times, Values, int]:
     jumps = jumps_in(t_ms, counter_wh, moves_wh)
     if not len(jumps):
         return t_ms, moves_wh, 0
+    if (false_zeros := _is_false_zero(counter_wh)).any():
+        t_ms, moves_wh, faults = mend(t_ms[~false_zeros], counter_wh[~false_zeros])
+        return t_ms, moves_wh, faults + int(false_zeros.sum())
     # A false reading is a jump that is undone: by the next jump, or within a few rows.
     false = np.zeros(len(t_ms) + 1, np.int8)
     pending = np.ones(len(jumps), np.bool_)
@@ -67,4 +106,6 @@ def mend(t_ms: Times, counter_wh: Values) -> tuple[Times, Values, int]:
     since_wh = counter_wh[resets + 1]
     from_zero = (moves_wh[resets] < 0) & (since_wh > 0) & (since_wh <= most_wh(t_ms[resets + 1] - t_ms[resets]))
     moves_wh[resets] = np.where(from_zero, since_wh, np.nan)
+    if np.mean(moves_wh == 0) < _RARELY:  # then a counter that stays at zero after a reset is not being read
+        moves_wh[(moves_wh == 0) & (counter_wh[1:] == 0)] = np.nan
     return t_ms, moves_wh, int((~sound).sum()) + len(resets)

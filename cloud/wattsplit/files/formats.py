@@ -36,7 +36,7 @@ def tables_in(source: Source, options: ReadOptions, as_numbers: bool = True) -> 
         from wattsplit.files.p1_capture import read_p1_capture
 
         return [read_p1_capture(source, options)]
-    return [read_text(source, as_numbers)]
+    return read_text(source, as_numbers)
 
 
 @contextmanager

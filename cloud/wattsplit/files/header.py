@@ -11,6 +11,7 @@ from wattsplit.files.units import SPELLINGS
 _NUMBER = re.compile(r"[-+\u2212$€£]?\s?[.,]?\d[\d\s.,']*([eE][-+]?\d+)?\s?[^\d\s]{0,5}")
 _OBIS_CODE = re.compile(r"\d+\.[78]\.\d")
 _OTHER_UNITS = {"v", "a", "hz", "s", "ms", "%", "-", "m3", "m³", "°c", "utc", "eur", "€", "$", "£"}
+_NUMBERED_HOURS = f" {' '.join(map(str, range(1, 24)))} "
 _ROWS_TO_JUDGE = 100
 
 
@@ -72,6 +73,8 @@ def _is_number(cell: str) -> bool:
 
 
 def _is_names(row: list[str]) -> bool:
+    if _NUMBERED_HOURS in f" {' '.join(cell.lstrip('0') for cell in row)} ":
+        return True
     words = sum(cell.lower() not in MISSING and not _is_number(cell) for cell in row)
     return words > sum(map(_is_number, row)) and not _has_time([row])
 

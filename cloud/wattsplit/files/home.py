@@ -1,25 +1,25 @@
 """From flows in watts (import, export, solar...) to a home's channels."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from wattsplit.core.errors import InputError
 from wattsplit.core.readings import Readings
 from wattsplit.core.span import DAY_MS, HOUR_MS, MINUTE_MS
-from wattsplit.files import limits
+from wattsplit.files.coverage import check_and_describe
 from wattsplit.files.limits import check_limit
 from wattsplit.files.options import Ambiguous
 from wattsplit.files.pace import regular_parts, sample_at
 from wattsplit.files.trace import LoggedSeries, Values, spread_sample, usual_step_ms
 from wattsplit.files.vocabulary import Flow
-from wattsplit_shared.channel import BATTERY, GRID, MAX_NAME_BYTES, SOLAR, SUBMETER, Channel, longest_silence_ms
+from wattsplit_shared.channel import BATTERY, GRID, MAX_NAME_BYTES, SOLAR, SUBMETER, Channel
 from wattsplit_shared.tables import MAX_POWER_W
 from wattsplit_shared.wire import MAX_CHANNELS
 
 _NOISE_W = 30
-_YEAR_MS = 365.25 * DAY_MS
+_LONGEST_STEP_TO_SEE_SUN_MS = 4 * HOUR_MS
 
 
 @dataclass
@@ -30,6 +30,7 @@ class Flows:
     submeters: dict[str, LoggedSeries]
     reactive: LoggedSeries | None = None
     apparent: bool = False
+    productions: list[str] = field(default_factory=list)  # the columns' names
 
 
 def add(terms: Sequence[tuple[float, LoggedSeries]], needed: int = 0) -> LoggedSeries:
@@ -41,7 +42,9 @@ def add(terms: Sequence[tuple[float, LoggedSeries]], needed: int = 0) -> LoggedS
     if not all(np.array_equal(t_ms, trace.t_ms) for trace in traces[1:]):
         t_ms = np.sort(np.concatenate([trace.t_ms for trace in traces]), kind="stable")
         # Meters that are read one after the other make one row.
-        together_ms = min(min(usual_step_ms(trace.t_ms) for trace in traces) // 2, 500)
+        step_ms = min(usual_step_ms(trace.t_ms) for trace in traces)
+        is_regular = not any(trace.on_change for trace in traces)
+        together_ms = max(min(step_ms // 2, 500), is_regular * step_ms // (len(traces) + 1))
         t_ms = t_ms[np.append(np.diff(t_ms) > together_ms, True)]
     total, any_known, all_needed = np.zeros(len(t_ms)), np.zeros(len(t_ms), np.bool_), np.ones(len(t_ms), np.bool_)
     for index, (sign, trace) in enumerate(terms):
@@ -53,11 +56,16 @@ def add(terms: Sequence[tuple[float, LoggedSeries]], needed: int = 0) -> LoggedS
             all_needed &= known
     total[~(any_known & all_needed)] = np.nan
     deciding = traces[:needed] or traces
-    return LoggedSeries(t_ms, total, on_change=all(trace.on_change for trace in deciding), means=traces[0].means)
+    cells_wh = [sign * trace.cells_wh for sign, trace in terms if trace.cells_wh is not None]
+    is_whole = len(cells_wh) == len(terms) and not (any_known & ~all_needed).any()
+    on_change = all(trace.on_change for trace in deciding)
+    return LoggedSeries(
+        t_ms, total, None, on_change, means=traces[0].means, cells_wh=sum(cells_wh) if is_whole else None
+    )
 
 
 def channels(flows: Flows, notes: list[str]) -> list[Readings]:
-    totals = {flow: _total(by_phase) for flow, by_phase in flows.traces.items()}
+    totals = {flow: _total(by_phase, notes) for flow, by_phase in flows.traces.items()}
     for flow in totals.keys() & {Flow.EXPORT, Flow.SOLAR, Flow.PRODUCTION, Flow.CHARGE, Flow.DISCHARGE}:
         totals[flow] = _positive(totals[flow])
     main_flow = next((flow for flow in (Flow.GRID, Flow.IMPORT, Flow.PLAIN, Flow.CONSUMPTION) if flow in totals), None)
@@ -72,18 +80,23 @@ def channels(flows: Flows, notes: list[str]) -> list[Readings]:
         if not export and _rests_while(grid, production) and not _goes_negative(grid):
             export = production
             notes.append("Production is taken as export, since nothing is drawn while it flows.")
+        elif not export and main_flow != Flow.GRID and usual_step_ms(grid.t_ms) > _LONGEST_STEP_TO_SEE_SUN_MS:
+            cause = "in rows so far apart, production may be what the panels made, or only what was exported"
+            choices = [f"{role}={name}" for role in ("export", "solar") for name in flows.productions]
+            raise Ambiguous(cause, "column", choices)
         else:
             solar = production
     battery = _battery(totals, grid, solar, notes)
     supplies = [trace for trace in (solar, battery) if trace]
 
-    is_signed = _goes_negative(grid)
+    is_signed, both_ways = _goes_negative(grid), None
     is_load = main_flow == Flow.CONSUMPTION or (main_flow == Flow.PLAIN and not export and _exceeds(solar, grid))
     if supplies and is_load and not is_signed and not (solar and _rests_while(grid, solar)):
         grid, phases = add([(1, grid), *((-1, trace) for trace in supplies)], needed=1), {}
         notes.append("The grid's power is worked out as consumption less what solar and battery supply.")
     elif export and not is_signed:
-        grid = add([(1, grid), (-1, export)])
+        imported, grid = grid, add([(1, grid), (-1, export)])
+        both_ways = _both_ways(imported, export, grid)
         exports = _phases(flows.traces.get(Flow.EXPORT, {}))
         phases = {n: add([(1, one), (-1, _positive(exports[n]))]) for n, one in phases.items() if n in exports}
     elif is_signed and _is_reversed(grid, supplies):
@@ -109,8 +122,9 @@ def channels(flows: Flows, notes: list[str]) -> list[Readings]:
             reactive_var = np.nan_to_num(sample_at(reactive, t_ms)) if reactive else None
             if max(power_w.max(), -power_w.min()) > MAX_POWER_W:
                 power_w = power_w.clip(-MAX_POWER_W, MAX_POWER_W)
-            series.append(Readings(channel, t_ms, power_w, reactive_var))
-    _describe_coverage(series, notes)
+            both_ways_w = sample_at(both_ways, t_ms) if both_ways and channel.label == GRID else None
+            series.append(Readings(channel, t_ms, power_w, reactive_var, both_ways_w))
+    check_and_describe(series, grid.cells_wh, notes)
     return series
 
 
@@ -119,12 +133,24 @@ def _phases(by_phase: dict[int, list[LoggedSeries]]) -> dict[int, LoggedSeries]:
     return phases if len(phases) > 1 else {}
 
 
-def _total(by_phase: dict[int, list[LoggedSeries]]) -> LoggedSeries:
+def _total(by_phase: dict[int, list[LoggedSeries]], notes: list[str]) -> LoggedSeries:
     sums = [add([(1, part) for part in by_phase[phase]]) for phase in ([0] if 0 in by_phase else by_phase)]
     total = add([(1, one) for one in sums], needed=len(sums))
     if np.isnan(total.values).all():
         raise InputError("the phases have no time in common: if they are parts of one log, name them alike")
+    if len(sums) > 1 and (unknown := np.isnan(total.values)).any():
+        t_ms = total.t_ms[unknown]
+        if lost := np.count_nonzero(np.any([~np.isnan(sample_at(one, t_ms)) for one in sums], axis=0)):
+            notes.append(f"Rows left out of the total since a phase has no reading: {lost:,}.")
     return total
+
+
+def _both_ways(imported: LoggedSeries, export: LoggedSeries, grid: LoggedSeries) -> LoggedSeries | None:
+    """The power that netting hides, where a row stands for an interval in which energy went in and also out."""
+    if not grid.means and (grid.on_change or usual_step_ms(grid.t_ms) < MINUTE_MS):
+        return None
+    watts = np.nan_to_num(np.minimum(sample_at(imported, grid.t_ms), sample_at(export, grid.t_ms))).clip(min=0)
+    return LoggedSeries(grid.t_ms, watts, on_change=True) if watts.any() else None
 
 
 def _some(trace: LoggedSeries) -> Values:
@@ -137,7 +163,7 @@ def _beside(trace: LoggedSeries, other: LoggedSeries) -> Values:
 
 
 def _positive(trace: LoggedSeries) -> LoggedSeries:
-    return replace(trace, values=-trace.values) if np.nansum(_some(trace)) < 0 else trace
+    return add([(-1, trace)]) if np.nansum(_some(trace)) < 0 else trace
 
 
 def _goes_negative(trace: LoggedSeries) -> bool:
@@ -183,31 +209,3 @@ def _battery(
         notes.append("The battery's positive values are taken as charging, since they come with sun or import.")
         return add([(-1, battery)])
     return battery
-
-
-def _describe_coverage(series: list[Readings], notes: list[str]) -> None:
-    grid = [one for one in series if one.channel.label == GRID]
-    if not grid:
-        raise InputError("the log has no readings of the whole home")
-    span_ms = max(int(one.t_ms[-1]) for one in series) - min(int(one.t_ms[0]) for one in series)
-    check_limit(span_ms / _YEAR_MS, limits.MAX_YEARS, "the log", "years from its first reading to its last")
-    labels = {one.channel.label for one in series}
-    check_limit(len(labels) * span_ms / _YEAR_MS, limits.MAX_CHANNEL_YEARS, "the log", "years, over all its channels")
-    start_ms = min(int(one.t_ms[0]) for one in grid)
-    end_ms = max(int(one.t_ms[-1]) + one.channel.period_ms for one in grid)
-    covered_ms = 0
-    for one in grid:
-        period_ms = one.channel.period_ms
-        covered_ms += int(one.t_ms[-1] - one.t_ms[0]) + period_ms
-        for first in range(0, len(one.t_ms), 1 << 16):
-            steps_ms = np.diff(one.t_ms[first : first + (1 << 16) + 1])
-            covered_ms -= int((steps_ms[steps_ms > longest_silence_ms(period_ms)] - period_ms).sum())
-    periods = " or ".join(map(_duration, sorted({one.channel.period_ms for one in grid})[:3]))
-    start, end = (str(np.datetime64(t_ms, "ms").astype("M8[m]")).replace("T", " ") for t_ms in (start_ms, end_ms))
-    share = min(covered_ms / (end_ms - start_ms), 1)
-    notes.append(f"A reading every {periods}, from {start} to {end} UTC, covering {share:.1%} of that time.")
-
-
-def _duration(ms: int) -> str:
-    size_ms, unit = next(pair for pair in ((HOUR_MS, "h"), (MINUTE_MS, "min"), (1000, "s"), (1, "ms")) if ms >= pair[0])
-    return f"{ms / size_ms:.3g} {unit}"

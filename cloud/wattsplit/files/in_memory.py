@@ -8,9 +8,9 @@ from numpy.typing import ArrayLike, NDArray
 from wattsplit.core.errors import InputError
 from wattsplit.core.readings import MeterLog
 from wattsplit.core.timezones import check_timezone
+from wattsplit.files.holding import with_holding
 from wattsplit.files.home import Flows, channels
 from wattsplit.files.memory_times import read_times, zone_of
-from wattsplit.files.pace import with_holding
 from wattsplit.files.trace import LoggedSeries, in_order
 from wattsplit.files.vocabulary import Flow
 from wattsplit.files.watts import without_error_codes, without_impossible

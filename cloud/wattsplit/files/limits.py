@@ -14,6 +14,7 @@ MAX_VALUES = 400_000_000  # rows times the columns that are read
 MAX_FILLED_ROWS = 40_000_000
 MAX_WORKBOOK_BYTES = 512 << 20  # unpacked
 MAX_WORKBOOK_CELLS = 30_000_000
+MAX_SUPPLIER_BYTES = 128 << 20  # of NEM12 and Green Button, which are read row by row
 MAX_SMALL_TABLE_BYTES = 32 << 20
 MAX_YEARS = 12
 MAX_CHANNEL_YEARS = 40

@@ -1,7 +1,8 @@
 """The readers that the commands, the upload and the Python API call."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,28 +13,19 @@ from wattsplit.core.arrays import Times
 from wattsplit.core.errors import InputError
 from wattsplit.core.readings import LogColumn, MeterLog
 from wattsplit.core.timezones import check_timezone
-from wattsplit.files import limits
+from wattsplit.files.choosing import check_values_read, choose
 from wattsplit.files.formats import label_channels, reading, tables_in
+from wattsplit.files.holding import with_holding
 from wattsplit.files.home import Flows, channels
-from wattsplit.files.options import DEFAULTS, ReadOptions
-from wattsplit.files.pace import with_holding
-from wattsplit.files.selection import (
-    MAIN_FLOWS,
-    Pick,
-    continuations,
-    listed,
-    name_by_file,
-    names_of,
-    number_phases_from_one,
-    select,
-    time_choice,
-)
-from wattsplit.files.sheet import Column, Sheet
+from wattsplit.files.options import DEFAULTS, Ambiguous, ReadOptions
+from wattsplit.files.selection import MAIN_FLOWS, Pick, listed, names_of, time_choice
+from wattsplit.files.sheet import RelabelledError, Sheet
 from wattsplit.files.sources import Source, open_sources
 from wattsplit.files.table import NotALogError, Table
 from wattsplit.files.units import Kind, Unit, parse_unit
 from wattsplit.files.vocabulary import Flow
 from wattsplit.files.watts import Reading, gather, judge, to_watts, without_error_codes
+from wattsplit.files.wide_tables import with_a_row_per_interval
 
 
 def read_log(paths: Sequence[Path | str], options: ReadOptions = DEFAULTS) -> MeterLog:
@@ -42,15 +34,11 @@ def read_log(paths: Sequence[Path | str], options: ReadOptions = DEFAULTS) -> Me
     notes: list[str] = []
     with open_sources([paths] if isinstance(paths, str | Path) else paths) as sources:
         sheets = _sheets(sources, options, notes)
-        columns = [column for sheet in sheets for column in sheet.columns]
-        name_by_file(columns)
-        number_phases_from_one(columns)
-        picks, columns = _load(columns, options, unit)
+        picks = choose(sheets, options, unit, notes)
+    columns = [column for sheet in sheets for column in sheet.columns]
     flows, units = _flows(picks, unit, notes)
-    used = {
-        column.name: LogColumn(column.name, pick.role, units[pick].symbol) for pick in units for column in pick.columns
-    }
-    if unused := [column for column in columns if column.name not in used and column.meaning.kind != Kind.OTHER]:
+    used = {one.name: LogColumn(one.name, pick.role, units[pick].symbol) for pick in units for one in pick.columns}
+    if unused := [column for column in columns if column.name not in used]:
         notes.append(f"Not used: {listed(unused)}.")
     notes += [note for sheet in sheets for note in sheet.notes]
     timezone = next((sheet.timezone for sheet in sheets if sheet.timezone not in (None, "UTC")), None)
@@ -69,9 +57,10 @@ def read_columns(path: Path | str, options: ReadOptions = DEFAULTS) -> tuple[Tim
     traces = {}
     with open_sources([path]) as sources:
         for sheet in _sheets(sources, options, []):
-            sheet.load(sheet.columns)
+            with suppress(RelabelledError):
+                sheet.load(sheet.columns)
             for column in sheet.columns:
-                trace = gather(Pick([column], column.meaning), None if column.meaning.unit else unit)
+                trace = gather(Pick([column], column.meaning), None if column.meaning.unit else unit, [])
                 if trace.unit is None or trace.unit.kind != Kind.ENERGY:
                     traces[column.name] = replace(trace, values=trace.values * (trace.unit.scale if trace.unit else 1))
                 else:
@@ -100,13 +89,14 @@ def _sheets(sources: list[Source], options: ReadOptions, notes: list[str]) -> li
         except NotALogError as refusal:
             refusals[source] = refusal
     label_channels(tables, sources)
+    _tell_namesakes_apart(tables)
     readable = set()
     for source, table in tables:
         try:
             with reading(source.name):
-                sheets.append(Sheet(table, options, time_choice(options.columns)))
+                sheets.append(Sheet(with_a_row_per_interval(table, options), options, time_choice(options.columns)))
             readable.add(source)
-            _check_values_read(sheets)
+            check_values_read(sheets)
         except NotALogError as refusal:
             refusals.setdefault(source, refusal)
     for source, reason in refusals.items():
@@ -118,39 +108,12 @@ def _sheets(sources: list[Source], options: ReadOptions, notes: list[str]) -> li
     return sheets
 
 
-def _load(columns: list[Column], options: ReadOptions, unit: Unit | None) -> tuple[list[Pick], list[Column]]:
-    """Choose and read columns, and choose again without those that prove to be empty."""
-    sheets = {column.sheet for column in columns}
-    while True:
-        picks = select(columns, options.columns, unit)
-        chosen = [column for pick in picks for column in pick.columns]
-        for sheet in dict.fromkeys(column.sheet for column in chosen):
-            sheet.load([column for column in chosen if column.sheet is sheet])
-            _check_values_read(sheets)
-        empty = [column for column in chosen if np.isnan(column.sheet.trace(column).values).all()]
-        if not empty:
-            for pick in [] if options.columns else picks:
-                _continue(pick, [column for column in columns if all(column not in one.columns for one in picks)])
-            _check_values_read(sheets)
-            return picks, columns
-        columns = [column for column in columns if column not in empty]
-        if all(column.meaning.kind == Kind.OTHER for column in columns) or (options.columns and empty == chosen):
-            raise InputError(f"{empty[0].sheet.table.file} has no numbers in {listed(empty)}")
-
-
-def _continue(pick: Pick, unused: list[Column]) -> None:
-    """Add what could be the same meter, if it only has times at which the series so far has none."""
-    for column in continuations(pick, unused):
-        column.sheet.load([column])
-        own = column.sheet.trace(column)
-        first_ms, last_ms = own.t_ms.min(), own.t_ms.max()
-        others_ms = [one.sheet.trace(one).t_ms for one in pick.columns]
-        if not np.isnan(own.values).all() and all(first_ms >= t.max() or last_ms <= t.min() for t in others_ms):
-            pick.columns.append(column)
-
-
-def _check_values_read(sheets: Iterable[Sheet]) -> None:
-    limits.check_limit(sum(sheet.values_read for sheet in sheets), limits.MAX_VALUES, "the log", "values")
+def _tell_namesakes_apart(tables: list[tuple[Source, Table]]) -> None:
+    """So that each of several files of one name can be chosen."""
+    namesakes: dict[str, dict[Source, int]] = defaultdict(dict)
+    for source, table in tables:
+        number = namesakes[table.file].setdefault(source, len(namesakes[table.file]) + 1)
+        table.file += f" #{number}" if number > 1 else ""
 
 
 def _flows(picks: list[Pick], unit: Unit | None, notes: list[str]) -> tuple[Flows, dict[Pick, Unit]]:
@@ -166,10 +129,17 @@ def _flows(picks: list[Pick], unit: Unit | None, notes: list[str]) -> tuple[Flow
     for (flow, kind, name), group in groups.items():
         overrides = main is None or flow in (*MAIN_FLOWS, Flow.EXPORT)
         told = unit if flow and (overrides or not group[0].meaning.unit) else None
-        traces = [without_error_codes(gather(pick, told), pick.name, notes) for pick in group]
+        traces = [without_error_codes(gather(pick, told, notes), pick.name, notes) for pick in group]
         if flow == Flow.BATTERY and kind == Kind.UNKNOWN and not (traces[0].values < 0).any():
             continue  # a state of charge
-        how: Reading = judge(group, traces, bool(told or group[0].told_unit), main)
+        try:
+            how: Reading = judge(group, traces, bool(told or group[0].told_unit), main)
+        except Ambiguous as doubt:
+            if main is None:
+                raise
+            # The option for the unit would change the whole home's.
+            choices = [f"{group[0].role}={group[0].name}:{choice}" for choice in doubt.choices]
+            raise Ambiguous(doubt.cause, "column", choices) from None
         main = main or how
         role = "reactive power" if flow is None else "the whole home" if flow == Flow.PLAIN else flow.value
         notes.append(f"Read {' and '.join(repr(pick.name) for pick in group)} as {role}, in {how}.")
@@ -185,5 +155,6 @@ def _flows(picks: list[Pick], unit: Unit | None, notes: list[str]) -> tuple[Flow
                 flow_of_home = next((one for one in flows.traces if one in MAIN_FLOWS), flow)
                 same = flow_of_home if {flow, flow_of_home} <= {Flow.GRID, Flow.PLAIN} else flow
                 flows.traces.setdefault(same, {}).setdefault(pick.meaning.phase, []).append(trace)
+    flows.productions = [pick.name for pick in picks if pick.meaning.flow == Flow.PRODUCTION]
     flows.apparent = main is not None and main.unit.kind == Kind.APPARENT
     return flows, units

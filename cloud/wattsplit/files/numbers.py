@@ -1,5 +1,6 @@
 """Numbers as people write them: decimal commas, grouped thousands, and a unit beside the figure."""
 
+import re
 import string
 
 import numpy as np
@@ -15,7 +16,22 @@ MISSING = {
 _PADDING = ' \t\r"'
 _UNIT_LETTERS = string.ascii_letters + _PADDING
 _GROUPED = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"  # 1.234 and 1,234 are each a thousand to some, and one to others
+_FIGURE = re.compile(r"[-+\u2212$£€]?[\d\s.,']+([eE][-+]?\d+)? ?\S{0,4}")
 _LEAST_BESIDE_THOUSANDS = 30
+
+
+def parse_numbers(cells: pl.Series) -> NDArray[np.float64]:
+    """NaN where a cell has no number."""
+    return NumberReader().read(cells).copy()
+
+
+def is_numeric(cells: pl.Series) -> bool:
+    if cells.dtype != pl.String:
+        return cells.dtype.is_numeric()
+    if cells.str.contains(r"^\d+\.[78]\.\d$").any():  # OBIS codes
+        return False
+    given = [cell for cell in cells.drop_nulls().head(100) if cell.lower() not in MISSING]
+    return 2 * sum(bool(_FIGURE.fullmatch(cell)) for cell in given) >= len(given)
 
 
 class NumberReader:

@@ -2,12 +2,13 @@
 
 import re
 from collections import defaultdict
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from wattsplit.core.errors import InputError
 from wattsplit.files.options import ANY_UNIT, Ambiguous
 from wattsplit.files.sheet import Column
-from wattsplit.files.units import SPELLINGS, Kind, Unit
+from wattsplit.files.units import Kind, Unit, find_unit
 from wattsplit.files.vocabulary import Flow, Meaning, meaning_of, words_of
 
 MAIN_FLOWS = (Flow.GRID, Flow.IMPORT, Flow.PLAIN, Flow.CONSUMPTION)
@@ -50,35 +51,70 @@ def select(columns: list[Column], choices: tuple[str, ...], unit: Unit | None) -
     """What the user chose, completed by what the names say where that leaves the whole home open."""
     picks: list[Pick] = []
     narrowed: list[Column] = []
+    has_roles = False
     for choice in choices:
         if not time_choice((choice,)):
             role, name, told_unit = _parse_choice(choice, columns)
-            found = _series(_matching(name, columns))
-            if len(found) > 1 and not role:
-                narrowed += [column for pick in found for column in pick.columns]
+            found, has_roles = _series(matched := _matching(name, columns)), has_roles or bool(role)
+            if len(found) == 1 or role:
+                picks.append(_chosen(_one_of(found, name, role), role, told_unit, told_unit or unit))
+            elif matched[0].sheet.table.file == name:
+                picks += _guess(matched, unit, may_be_empty=False)
             else:
-                picks.append(_chosen(_one_of(found, name), role, told_unit, told_unit or unit))
-    if any(pick.meaning.flow in MAIN_FLOWS and pick.meaning.kind != Kind.REACTIVE for pick in picks):
-        return picks
+                narrowed += matched
+    if any(map(_is_home, picks)):
+        return picks + _left_open_with(picks, columns, unit)
     taken = {column for pick in picks for column in pick.columns}
     guessed = _guess([column for column in narrowed or columns if column not in taken], unit, bool(picks))
-    if not guessed:  # the columns that were named are all there is
-        return picks
+    if not guessed and not has_roles and len({pick.meaning.flow for pick in picks}) == 1:
+        # There is no other column for the home, so the user knows better than the name.
+        return [replace(pick, meaning=replace(pick.meaning, flow=Flow.PLAIN)) for pick in picks]
     told_flows = {pick.meaning.flow for pick in picks}
     return [pick for pick in guessed if pick.meaning.flow not in told_flows] + picks
+
+
+def _is_home(pick: Pick) -> bool:
+    return pick.meaning.flow in MAIN_FLOWS and pick.meaning.kind in _KIND_ORDER
+
+
+def _left_open_with(picks: list[Pick], columns: list[Column], unit: Unit | None) -> list[Pick]:
+    """A choice that settles a doubt brings its meter's other tariffs, phases and export, and the home's solar."""
+    with suppress(Ambiguous):
+        _guess(columns, unit, may_be_empty=False)
+        return []
+    homes = [pick for pick in picks if _is_home(pick)]
+    taken = {column for pick in picks for column in pick.columns}
+    others = [one for one in _series(columns) if one.meaning.kind in _KIND_ORDER and taken.isdisjoint(one.columns)]
+    own = [pick.meaning for pick in homes if pick.meaning == pick.columns[0].meaning]
+    meters = {replace(meaning, phase=0, part="") for meaning in own if meaning.phase or meaning.part}
+    found = [
+        pick
+        for pick in others
+        if (pick.meaning.phase or pick.meaning.part)
+        and pick.meaning not in own
+        and replace(pick.meaning, phase=0, part="") in meters
+    ]
+    other_meters = {pick.meaning.rest for pick in others if _is_home(pick)} - {(), *(one.meaning.rest for one in homes)}
+    told = {pick.meaning.flow for pick in picks}
+    others = [pick for pick in others if pick.meaning.rest not in other_meters and pick.meaning.flow not in told]
+    for home in homes:
+        with suppress(Ambiguous):
+            found += _sides(others, home.meaning, unit)
+    return list(dict.fromkeys(found))
 
 
 def _parse_choice(choice: str, columns: list[Column]) -> tuple[str, str, Unit | None]:
     if any(column.name == choice for column in columns):
         return "", choice, None
-    role, _, name = choice.partition("=") if "=" in choice else ("", "", choice)
+    role, _, name = choice.partition("=") if re.match(r"\s*\w+\s*=", choice) else ("", "", choice)
     role = role.strip().lower()
     if role not in ("", "reactive", *_ROLES, *_PHASES):
         raise InputError(
             f"a column cannot have the role {role!r}: use {', '.join([*_ROLES, *_PHASES])}, reactive or time"
         )
     before, _, suffix = name.rpartition(":")
-    return (role, before, SPELLINGS[suffix.lower()]) if before and suffix.lower() in SPELLINGS else (role, name, None)
+    unit = find_unit(suffix) if before else None
+    return role, before if unit else name, unit
 
 
 def _matching(name: str, columns: list[Column]) -> list[Column]:
@@ -95,12 +131,12 @@ def _matching(name: str, columns: list[Column]) -> list[Column]:
     raise Ambiguous(f"there is no column {name!r}, only {listed(columns)}", "column", names_of(columns))
 
 
-def _one_of(found: list[Pick], name: str) -> Pick:
+def _one_of(found: list[Pick], name: str, role: str) -> Pick:
     usable = [pick for pick in found if pick.meaning.kind in _KIND_ORDER] or found
     best = [pick for pick in usable if _kind_rank(pick) == min(map(_kind_rank, usable))]
     if len(best) > 1:
         rivals = [pick.columns[0] for pick in best]
-        raise Ambiguous(f"{name!r} may be any of {listed(rivals)}", "column", names_of(rivals))
+        raise Ambiguous(f"{name!r} may be any of {listed(rivals)}", "column", names_of(rivals, role))
     return best[0]
 
 
@@ -143,8 +179,12 @@ def _guess(columns: list[Column], unit: Unit | None, may_be_empty: bool) -> list
             return []
         cause = f"no column seems to be the home's power or energy among {listed(columns)}"
         raise Ambiguous(cause, "column", names_of(columns, "grid"))
-    main = _best(homes, unit)
+    extras = [pick for pick in homes if pick.meaning.part.startswith("controlled")]
+    main = _best([pick for pick in _before_netting(homes, usable) if pick not in extras] or homes, unit)
     lead = main[0].meaning
+    # An Australian controlled load has a meter of its own, beside the rest of the home.
+    extras = [pick for pick in extras if pick not in main and pick.meaning.kind == lead.kind]
+    main += [Pick(pick.columns, replace(pick.meaning, flow=lead.flow)) for pick in extras]
     if not any(pick.meaning.phase for pick in main):
         like = [pick for pick in homes if pick.meaning.phase and pick.meaning.flow in (lead.flow, Flow.PLAIN)]
         like = [pick for pick in like if pick.meaning.kind == lead.kind and pick.meaning.rest in (lead.rest, ())]
@@ -152,6 +192,24 @@ def _guess(columns: list[Column], unit: Unit | None, may_be_empty: bool) -> list
             main += [Pick(pick.columns, replace(pick.meaning, flow=lead.flow)) for pick in like]
     reactive = [pick for pick in everything if pick.meaning.kind == Kind.REACTIVE and not pick.meaning.phase]
     picks = main + [pick for pick in reactive if len(reactive) == 1 and pick.meaning.flow in (lead.flow, Flow.PLAIN)]
+    return picks + _sides(usable, lead, unit)
+
+
+def _before_netting(homes: list[Pick], usable: list[Pick]) -> list[Pick]:
+    """Net energy is passed over for the two that it is the difference of, since a row may have both."""
+    flows = {pick.meaning.flow for pick in usable if pick.meaning.kind == Kind.ENERGY}
+    nets = [pick for pick in homes if (pick.meaning.flow, pick.meaning.kind) == (Flow.GRID, Kind.ENERGY)]
+    is_suppliers = flows - {Flow.PLAIN} == {Flow.GRID, Flow.CONSUMPTION, Flow.PRODUCTION} and all(
+        "net" in words_of(pick.name).split() for pick in nets
+    )
+    return (
+        [pick for pick in homes if pick not in nets] if is_suppliers or {Flow.IMPORT, Flow.EXPORT} <= flows else homes
+    )
+
+
+def _sides(usable: list[Pick], lead: Meaning, unit: Unit | None) -> list[Pick]:
+    """Export, solar and battery."""
+    picks = []
     for flow in _SIDE_FLOWS:
         side = [pick for pick in usable if pick.meaning.flow == flow]
         if flow == Flow.EXPORT and lead.flow != Flow.IMPORT:
@@ -256,5 +314,5 @@ def names_of(columns: list[Column], role: str = "") -> list[str]:
 
 
 def listed(columns: list[Column]) -> str:
-    names = list(dict.fromkeys(repr(column.name[:60]) for column in columns))
+    names = list(dict.fromkeys(repr(name[:80]) for name in names_of(columns)))
     return ", ".join(names[:8]) + (f" and {len(names) - 8} more" if len(names) > 8 else "")

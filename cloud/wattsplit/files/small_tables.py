@@ -11,7 +11,6 @@ from wattsplit.core.timezones import check_timezone
 from wattsplit.files import limits
 from wattsplit.files.formats import reading, tables_in
 from wattsplit.files.limits import check_limit
-from wattsplit.files.numbers import NumberReader
 from wattsplit.files.options import DEFAULTS, ReadOptions
 from wattsplit.files.sources import open_sources
 from wattsplit.files.times import TimeReader
@@ -38,15 +37,10 @@ def read_table(source: Path | str | bytes, name: str = "the table") -> pl.DataFr
     return frame.select(list(names)).rename(names)
 
 
-def parse_numbers(cells: pl.Series) -> NDArray[np.float64]:
-    """NaN where a cell has no number."""
-    return NumberReader().read(cells).copy()
-
-
 def parse_times(cells: pl.Series, options: ReadOptions = DEFAULTS) -> NDArray[np.int64]:
     """Unix milliseconds."""
     subject = f"column {cells.name!r}"
-    reader = TimeReader(subject, options.day_first)
+    reader = TimeReader(subject, options.day_first, timezone=options.timezone and check_timezone(options.timezone))
     reader.add(cells)
     t_ms = reader.finish()
     if (unread := (t_ms < 0) | (t_ms >= MAX_TIME_MS)).any():

@@ -9,7 +9,7 @@ import zipfile
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -20,7 +20,6 @@ from wattsplit.files.limits import check_limit
 
 _CHUNK_BYTES = 1 << 20
 _DECOMPRESSORS: dict[bytes, Callable[[Path], Any]] = {b"\x1f\x8b": gzip.open, b"BZh": bz2.open, b"\xfd7zXZ": lzma.open}
-_UTF16_MARKS = (b"\xff\xfe", b"\xfe\xff")
 _DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, RuntimeError, UnicodeError)
 ZIP_MAGIC = b"PK\x03\x04"
 
@@ -31,6 +30,7 @@ class Source:
     path: Path
     folder: str = ""
     named: bool = True  # False for what was merely found in a folder or an archive
+    scratch: Path | None = None  # a folder that lasts until the reading is done
 
     def head(self, size: int) -> bytes:
         with self.path.open("rb") as file:
@@ -79,14 +79,10 @@ class _Unpacker:
         self._given_bytes += 0 if depth else size
         try:
             inside = self._contents(source, head, depth)
-            if inside is None and head.startswith(_UTF16_MARKS):
-                with source.path.open(encoding="utf-16", newline="") as text:
-                    path = self._save((chunk.encode() for chunk in _chunks(text)), source.name)
-                source = Source(source.name, path, source.folder, source.named)
         except _DAMAGE as error:
             raise InputError(f"{source.name} cannot be unpacked: {error}") from None
         if inside is None:
-            yield source
+            yield replace(source, scratch=self._scratch)
         for member in inside or []:
             yield from self.unpack(member, depth + 1)
 

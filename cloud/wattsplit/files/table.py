@@ -4,8 +4,10 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 import polars as pl
+from numpy.typing import NDArray
 
 from wattsplit.core.errors import InputError
+from wattsplit.files.vocabulary import Meaning
 
 SAMPLE_ROWS = 300
 
@@ -27,6 +29,7 @@ class Table:
     expected_rows: int = 0
     timezone: str | None = None
     notes: list[str] = field(default_factory=list)
+    meanings: dict[str, Meaning] = field(default_factory=dict)  # of the columns that the format itself defines
 
     def name_of(self, key: str) -> str:
         return self.names[int(key)] or f"column {int(key) + 1}"
@@ -40,3 +43,9 @@ def table_of(file: str, names: list[str], frame: pl.DataFrame) -> Table:
     """A table that is already in memory."""
     frame = by_position(frame)
     return Table(file, names, frame.head(SAMPLE_ROWS), lambda keys: iter([frame.select(keys)]))
+
+
+def series_table(file: str, name: str, meaning: Meaning, t_ms: NDArray, values: NDArray) -> Table:
+    table = table_of(file, ["time", name], pl.DataFrame([t_ms, values], orient="col", nan_to_null=True))
+    table.meanings["1"] = meaning
+    return table

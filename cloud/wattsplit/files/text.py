@@ -5,66 +5,111 @@ import re
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
-from itertools import accumulate
+from pathlib import Path
+from shutil import copyfileobj
+from tempfile import NamedTemporaryFile
 from typing import Any
 
+import charset_normalizer
 import polars as pl
 
 from wattsplit.core.errors import InputError
 from wattsplit.files import limits
+from wattsplit.files.green_button import read_green_button
 from wattsplit.files.header import find_header
 from wattsplit.files.limits import check_limit
+from wattsplit.files.nem12 import is_nem, read_nem12
 from wattsplit.files.sources import Source
 from wattsplit.files.table import SAMPLE_ROWS, NotALogError, Table
 from wattsplit.files.times import looks_like_time
+from wattsplit.files.wide_tables import is_energy_dashboard, read_energy_dashboard
 
 _SEPARATORS = "\t;|, "  # the less likely a mark is to stand inside a cell, the earlier
 _HEAD_BYTES = 4 * limits.MAX_LINE_BYTES
 _BLOCK_BYTES = 8 << 20
 _FEW_COLUMNS = 6
-_BYTE_ORDER_MARK = b"\xef\xbb\xbf"
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+_PARTS_OF_CHARACTERS = bytes(range(128, 256))
 _STRAY_ROWS = 3  # and one in a thousand
 
 
-def read_text(source: Source, as_numbers: bool = True) -> Table:
+def read_text(source: Source, as_numbers: bool = True) -> list[Table]:
     """Without `as_numbers`, every block holds text alone."""
-    head = source.head(_HEAD_BYTES)
+    source, start = _in_utf8(source, _HEAD_BYTES if as_numbers else limits.MAX_SMALL_TABLE_BYTES)
+    head = source.head(start + _HEAD_BYTES)[start:]
     if head[:1024].count(b"\0") > 4:
         raise NotALogError(f"{source.name} is not text, Parquet, xlsx or HDF5: save it as CSV")
-    if head.removeprefix(_BYTE_ORDER_MARK).lstrip().startswith((b"{", b"[[", b"[{", b"[\n", b"[\r", b"<")):
+    if head.lstrip().startswith(b"<") and re.search(rb"naesb\.org/espi|IntervalBlock", head):
+        return read_green_button(source)
+    if head.lstrip().startswith((b"{", b"[[", b"[{", b"[\n", b"[\r", b"<")):
         raise NotALogError(f"{source.name} is JSON, XML or a web page, which cannot be read: export it as CSV")
     lines = head.splitlines(keepends=True)
     check_limit(max(map(len, lines), default=0), limits.MAX_LINE_BYTES, source.name, "bytes in a line")
     lines = lines[: -1 if len(head) == _HEAD_BYTES else None][:SAMPLE_ROWS]
-    texts = [line.decode("utf-8-sig", "replace").strip("\r\n") for line in lines]
+    texts = [line.decode(errors="replace").strip("\r\n") for line in lines]
     texts = ["" if text.lower().startswith(("sep=", '"sep=', "```")) else text for text in texts]
     separator = _find_separator(texts)
     rows = [_split(text, separator) for text in texts]
     if not any(map(any, rows)):
         raise NotALogError(f"{source.name} is empty")
+    if is_nem(rows):
+        return read_nem12(source.name, _all_rows(source, separator))
+    if is_energy_dashboard(rows):
+        return [read_energy_dashboard(source.name, _all_rows(source, separator))]
     check_limit(max(map(len, rows)), limits.MAX_COLUMNS, source.name, "columns")
 
     header = find_header(rows)
     names, body = header.names, [row for row in rows[header.first_row :] if any(row)]
+    body = [row for row in body if re.search(r"\d", "".join(row))] or body  # headings may stand between the rows
     if separator == " " and body and len(body[0]) == len(names) + 1 and looks_like_time(" ".join(body[0][:2])):
         names = ["date", *names]
     keys = [str(index) for index in range(len(names))]
     padded = [[cell or None for cell in (row + [""] * len(names))[: len(names)]] for row in body]
     sample = pl.DataFrame(padded, schema=dict.fromkeys(keys, pl.String), orient="row")
-    offset = [0, *accumulate(map(len, lines))][header.first_row] or 3 * head.startswith(_BYTE_ORDER_MARK)
+    offset = start + sum(map(len, lines[: header.first_row]))
     aligned = separator == " " and any("  " in text or text.startswith(" ") for text in texts)
     reader = _BlockReader(source, offset, separator, len(names), b"\n" if b"\n" in head else b"\r", aligned)
     if as_numbers:
         reader.expect_numbers(sample)
     expected_rows = int(1.3 * source.path.stat().st_size * len(lines) / sum(map(len, lines)))
-    return Table(source.name, names, sample, reader.blocks, header.title, separator, expected_rows)
+    return [
+        Table(source.name, names, sample, reader.blocks, header.title, separator, expected_rows, notes=reader.notes)
+    ]
+
+
+def _in_utf8(source: Source, bytes_to_judge: int) -> tuple[Source, int]:
+    """The file or a copy of it, and where its text starts. polars reads no other encoding at speed."""
+    head = source.head(bytes_to_judge)
+    head = head.rstrip(_PARTS_OF_CHARACTERS) if len(head) == bytes_to_judge else head
+    # Figures are no prose, so the first encoding that fits is taken, however odd the text looks.
+    text = charset_normalizer.from_bytes(head, steps=1, chunk_size=1, threshold=1e9, cp_isolation=_ENCODINGS).best()
+    if text is None:
+        raise NotALogError(f"{source.name} is not text in UTF-8, UTF-16 or Windows-1252, nor Parquet, xlsx or HDF5")
+    if text.encoding == "utf_8":
+        return source, len(head) - len(str(text).encode())
+    with (
+        source.path.open(encoding=text.encoding, errors="replace", newline="") as original,
+        NamedTemporaryFile("w", encoding="utf-8", newline="", dir=source.scratch, delete=False) as copy,
+    ):
+        copyfileobj(original, copy)
+    return replace(source, path=Path(copy.name)), 0
+
+
+def _all_rows(source: Source, separator: str) -> Iterator[list[str]]:
+    check_limit(source.path.stat().st_size, limits.MAX_SUPPLIER_BYTES, source.name, "bytes")
+    with source.path.open(encoding="utf-8-sig", errors="replace") as file:
+        for line in file:
+            check_limit(len(line), limits.MAX_LINE_BYTES, source.name, "bytes in a line")
+            yield _split(line, separator)
 
 
 def _find_separator(lines: list[str]) -> str:
     lines = [line for line in lines if line.strip()][-60:]
     with_digits = [line for line in lines if re.search(r"\d", line)]
-    lines = with_digits if 3 * len(with_digits) > len(lines) and len(with_digits) > 1 else lines
+    is_table = 3 * len(with_digits) > len(lines) or sum(bool(re.search(r"\d:\d\d", line)) for line in lines) > 3
+    lines = with_digits if is_table and len(with_digits) > 1 else lines
     unquoted = [re.sub(r'"[^"]*"', "", line) for line in lines]
     for separator in _SEPARATORS:
         if separator == " " and not any(looks_like_time(line.split()[0]) for line in lines):
@@ -83,6 +128,7 @@ class _BlockReader:
     def __init__(self, source: Source, offset: int, separator: str, width: int, line_end: bytes, aligned: bool) -> None:
         self._source, self._offset, self._separator = source, offset, separator
         self._width, self._line_end, self._aligned = width, line_end, aligned
+        self.notes: list[str] = []
         self._as_numbers = False
         self._number_types: dict[str, Any] = {}
 
@@ -107,6 +153,9 @@ class _BlockReader:
                     f"contain {self._separator!r}, put them in quotes or save it with another separator"
                 )
             yield frame.select(keys)
+        self.notes += (
+            [f"{self._source.name}: rows left out for having too many cells: {too_long:,}."] if too_long else []
+        )
 
     def _whole_lines(self) -> Iterator[bytes]:
         """Each block starts with a header of ours, since polars takes the table's width from the first line."""
@@ -121,8 +170,10 @@ class _BlockReader:
                     yield b"".join([header, rest, memoryview(buffer)[:cut]])
                 rest = (b"" if cut else rest) + buffer[cut:size]
                 check_limit(len(rest), limits.MAX_LINE_BYTES, self._source.name, "bytes in a line")
-            if rest.count(self._separator.encode()) >= self._width - 1:  # else a download ended in mid-row
+            if rest.count(self._separator.encode()) >= self._width - 1:
                 yield header + rest
+            elif re.search(rb"\d", rest):
+                self.notes.append(f"{self._source.name}: its last row is cut short, and is left out.")
 
     def _parse(self, block: bytes, keys: list[str]) -> pl.DataFrame:
         if self._aligned:

@@ -11,8 +11,11 @@ from wattsplit.files.table import NotALogError, Table
 from wattsplit.files.times import TIME_OF_DAY, is_written_time, looks_like_time
 from wattsplit.files.vocabulary import words_of
 
-_TIME_WORDS = re.compile(r"time|date|zeit|datum|tijd|fecha|horodat|\b(t|ts|unix|epoch|utc|tid|start|stamp)\b")
+_TIME_WORDS = re.compile(
+    r"time|date|zeit|datum|tijd|fecha|horodat|\b(giorno|moment|t|ts|unix|epoch|utc|tid|start|stamp)\b"
+)
 _END_WORDS = re.compile(r"\b(end|ending|ende|stop|to|until|bis|tot|fin|eind)\b")
+_COMPACT = re.compile(r"(199|20\d)\d(0[1-9]|1[0-2])[0-3]\d([0-2]\d[0-5]\d(\d\d)?)?")
 _DATE_PARTS = ("year", "month", "day", "hour", "minute", "second")
 _HOUR_WORDS = re.compile(r"hour|hora|ora|uur|stunde|heure|hour ending")
 
@@ -43,9 +46,12 @@ def find_time_columns(table: Table, chosen: str | None) -> TimeColumns:
             continue
         written = cells.dtype.is_temporal() or 2 * sum(map(is_written_time, some)) > len(some)
         stamps = not written and 2 * sum(map(looks_like_time, some)) > len(some)
-        if written and all(":" not in cell or cell.endswith(" 00:00:00") for cell in some):
+        is_compact = not stamps and 2 * sum(bool(_COMPACT.fullmatch(cell)) for cell in some) > len(some)
+        if (is_compact and len(some[0]) == len("20250617")) or (
+            written and all(":" not in cell or cell.endswith(" 00:00:00") for cell in some)
+        ):
             dates.add(key)
-        if written or stamps or (named and (NumberReader().read(cells) > 30_000).any()):
+        if written or stamps or (is_compact and key == "0") or (named and (NumberReader().read(cells) > 30_000).any()):
             is_utc = stamps or bool(re.search(r"\d:\d\d.*(Z|[-+]\d\d:?\d\d)$", some[0])) or "utc" in words[key]
             ranks[key] = (key == chosen, named or written, not _END_WORDS.search(words[key]), is_utc)
     of_query = {key for key in ranks if table.name_of(key).lower() in ("_start", "_stop")}  # InfluxDB's range
@@ -66,4 +72,8 @@ def find_time_columns(table: Table, chosen: str | None) -> TimeColumns:
         hours = NumberReader().read(table.sample[hour])
         cells_expr = pl.concat_str(date, pl.lit(" "), pl.col(hour).cast(pl.String).str.zfill(2), pl.lit(":00"))
         return TimeColumns(cells_expr, [key, hour], all_keys | {hour}, not np.any(hours == 0))
+    if key in dates:  # a date may stand beside the full time of each row
+        days = table.sample[key].n_unique()
+        finer = [other for other in ranks if ranks[other][1] and table.sample[other].n_unique() > 2 * days]
+        key = max(finer or [key], key=ranks.__getitem__)
     return TimeColumns(pl.col(key), [key], all_keys, bool(_END_WORDS.search(words[key])))

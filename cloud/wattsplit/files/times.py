@@ -11,10 +11,10 @@ from wattsplit.core.span import DAY_MS, HOUR_MS, MINUTE_MS
 from wattsplit.files.growing import GrowingArray
 from wattsplit.files.numbers import NumberReader
 from wattsplit.files.options import Ambiguous
+from wattsplit.files.wall_clock import abbreviation_offset_ms
 from wattsplit_shared.wire import MAX_TIME_MS
 
 NO_TIME = np.iinfo(np.int64).min
-EARLIEST_MS = 631_152_000_000  # 1990: anything before it is a clock that was never set
 TIME_OF_DAY = r"\d{1,2}:\d\d(?::\d\d(?:[.,]\d+)?)?(?: ?[AaPp][Mm])?"
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _WRITTEN = re.compile(
@@ -32,23 +32,6 @@ _WRITTEN = re.compile(
     re.VERBOSE | re.IGNORECASE,
 )
 _RANGE_END = r"(\d:\d\d(?::\d\d)?) (?:-|\u2013|to|bis) \d.*"
-_ZONE_HOURS = {
-    name: hours
-    for hours, names in {
-        0: "z utc gmt wet",
-        1: "cet mez bst west",
-        2: "cest mesz eet",
-        3: "eest",
-        10: "aest",
-        11: "aedt",
-        -4: "edt",
-        -5: "est cdt",
-        -6: "cst mdt",
-        -7: "mst pdt",
-        -8: "pst",
-    }.items()
-    for name in names.split()
-}
 _STAMP = re.compile(
     r"[1-3]\d{9}(\d{3}){0,3}([.,]\d*)?|[1-3]([ ,.\xa0\u202f]\d{3}){3}([.,]\d*)?|\d[.,]\d+[eE]\+?(09|9|12)"
 )
@@ -69,11 +52,14 @@ def looks_like_time(cell: str) -> bool:
 class TimeReader:
     """Reads one column, block after block. While 03/04 may be either date, both readings are kept."""
 
-    def __init__(self, subject: str, day_first: bool | None, expected_rows: int = 0) -> None:
+    def __init__(
+        self, subject: str, day_first: bool | None, expected_rows: int = 0, timezone: str | None = None
+    ) -> None:
+        """`timezone` says what an abbreviation such as CST stands for."""
         self.is_utc: bool | None = None  # else it is a wall clock's time
         self.timezone: str | None = None
         self.note: str | None = None
-        self._subject = subject
+        self._subject, self._given_zone = subject, timezone
         self._orders = {None: [_DAY_FIRST, _MONTH_FIRST, _YEAR_FIRST], True: [_DAY_FIRST], False: [_MONTH_FIRST]}[
             day_first
         ]
@@ -194,7 +180,7 @@ class TimeReader:
         tried: set[str] = set()
         while len(cells) and len(tried) < _MAX_SPELLINGS:
             for cell in cells.drop_nulls().head(100):
-                spelling, offset_ms, is_utc = _spelling_of(cell, order, len(tried) < 2)
+                spelling, offset_ms, is_utc = _spelling_of(cell, order, len(tried) < 2, self._given_zone)
                 if spelling and spelling not in tried and self.is_utc in (None, is_utc):
                     break
             else:
@@ -246,13 +232,13 @@ def _parse_by_hour(cells: pl.Series, spelling: str, offset_ms: int) -> NDArray[n
 
 
 @lru_cache(maxsize=256)
-def _spelling_of(cell: str, order: str, fixed_fraction: bool) -> tuple[str, int, bool]:
+def _spelling_of(cell: str, order: str, fixed_fraction: bool, timezone: str | None) -> tuple[str, int, bool]:
     """The cell's strptime format, how far its clock is ahead, and whether that leads to UTC.
 
     An offset stays in the format as literal text, and a fraction has a fixed width: polars reads those 7 times faster.
     """
     match = _WRITTEN.fullmatch(cell)
-    if match is None or (match["zone"] and match["zone"].lower() not in _ZONE_HOURS and not match["offset"]):
+    if match is None:
         return "", 0, False
     codes = dict(zip(("first", "second", "year"), order, strict=True))
     offset_ms, spelling, at = 0, "", 0
@@ -278,6 +264,6 @@ def _spelling_of(cell: str, order: str, fixed_fraction: bool) -> tuple[str, int,
         digits = match["offset"][1:].replace(":", "")
         hours, minutes = (digits[:-2], digits[-2:]) if len(digits) > 2 else (digits, "0")
         offset_ms += int(match["offset"][0] + "1") * (int(hours) * HOUR_MS + int(minutes) * MINUTE_MS)
-    elif match["zone"]:
-        offset_ms += _ZONE_HOURS[match["zone"].lower()] * HOUR_MS
-    return spelling + cell[at:], offset_ms, bool(match["zone"] or match["offset"])
+        return spelling + cell[at:], offset_ms, True
+    zone_ms = abbreviation_offset_ms(match["zone"], timezone) if match["zone"] else None
+    return spelling + cell[at:], offset_ms + (zone_ms or 0), zone_ms is not None

@@ -9,9 +9,11 @@ from wattsplit.core.arrays import Times
 from wattsplit.core.errors import InputError
 from wattsplit.files.options import Ambiguous
 from wattsplit.files.units import Unit
+from wattsplit_shared.log_habits import MAY_BE_ENERGY_MS
 
 Values = NDArray[np.floating]
 _SAMPLE = 20_000
+_MOST_LOST = 0.01
 
 
 @dataclass(frozen=True)
@@ -24,6 +26,11 @@ class LoggedSeries:
     on_change: bool = False  # each value holds until the next row, however long that takes
     marks_end: bool = False  # a row's time is the end of its interval
     means: bool = False
+    cells_wh: float | None = None  # the energy that its cells hold, where they are energy
+
+
+def written(t_ms: int | np.int64) -> str:
+    return str(np.datetime64(int(t_ms), "ms").astype("M8[s]")).replace("T", " ")
 
 
 def spread_sample(values: NDArray) -> NDArray:
@@ -41,7 +48,7 @@ def usual_step_ms(t_ms: Times) -> int:
     return int(float(f"{steps_ms[np.abs(steps_ms - median_ms) <= median_ms / 4].mean():.3g}"))  # a clock that jitters
 
 
-def in_order(trace: LoggedSeries, subject: str) -> LoggedSeries:
+def in_order(trace: LoggedSeries, subject: str, notes: list[str] | None = None) -> LoggedSeries:
     """Sorted, with one row for each time: the last that has a value."""
     t_ms, values = trace.t_ms, trace.values
     if (t_ms[1:] > t_ms[:-1]).all():
@@ -58,19 +65,26 @@ def in_order(trace: LoggedSeries, subject: str) -> LoggedSeries:
         known |= np.append(True, ~repeats) & np.append(~repeats, True)
         t_ms, values = t_ms[known], values[known]
         repeats = t_ms[1:] == t_ms[:-1]
-    conflicts = repeats & (values[1:] != values[:-1])
+    conflicts = np.flatnonzero(repeats & (values[1:] != values[:-1]))
     last = np.append(~repeats, True)[: len(t_ms)]
     kept = replace(trace, t_ms=t_ms[last], values=values[last])
-    if np.count_nonzero(conflicts) > max(0.4 * len(kept.t_ms), 10) and usual_step_ms(kept.t_ms) > 1000:
-        when = t_ms[conflicts.argmax()].astype("M8[ms]").astype("M8[s]")
+    if not len(conflicts):
+        return kept
+    step_ms, when = usual_step_ms(kept.t_ms), written(t_ms[conflicts[0]])
+    # Each row of a coarse log may be an amount of energy, of which little may be lost.
+    lost = np.minimum(np.abs(values[conflicts]), np.abs(values[conflicts] - values[conflicts + 1])).sum()
+    loses_energy = step_ms >= MAY_BE_ENERGY_MS and lost > _MOST_LOST * np.nansum(np.abs(kept.values))
+    if loses_energy or (len(conflicts) > max(0.4 * len(kept.t_ms), 10) and step_ms > 1000):
         raise InputError(
             f"{subject} has different readings for the same times, such as {when} UTC. "
             "Either the times have lost their seconds, or several meters are mixed with nothing to tell them apart"
         )
+    if notes is not None:
+        notes.append(f"{subject}: rows replaced by a later one of the same time, first at {when}: {len(conflicts):,}.")
     return kept
 
 
-def join(traces: dict[str, LoggedSeries], subject: str) -> LoggedSeries:
+def join(traces: dict[str, LoggedSeries], subject: str, notes: list[str]) -> LoggedSeries:
     """One series from several files. Where their paces differ, the finest has the stretch that it covers."""
     if len(traces) == 1:
         return next(iter(traces.values()))
@@ -81,8 +95,9 @@ def join(traces: dict[str, LoggedSeries], subject: str) -> LoggedSeries:
         for other_file, other in kept.items():
             if not len(trace.t_ms) or other.t_ms[0] > trace.t_ms[-1] or other.t_ms[-1] < trace.t_ms[0]:
                 continue
-            inside = (trace.t_ms >= other.t_ms[0]) & (trace.t_ms <= other.t_ms[-1])
+            inside = (trace.t_ms >= other.t_ms[0]) & (trace.t_ms <= other.t_ms[-1] - np.isnan(other.values[-1]))
             if steps_ms[file] > 2 * steps_ms[other_file]:
+                notes.append(f"{file}: rows left out for finer ones of the same time: {inside.sum():,}.")
                 trace = replace(trace, t_ms=trace.t_ms[~inside], values=trace.values[~inside])
             elif _disagree(trace.t_ms[inside], trace.values[inside], other):
                 cause = f"{other_file} and {file} have different readings for the same time, as phases or two meters do"
@@ -91,11 +106,11 @@ def join(traces: dict[str, LoggedSeries], subject: str) -> LoggedSeries:
             kept[file] = trace
     parts = sorted(kept.values(), key=lambda trace: trace.t_ms[0])
     t_ms, values = np.concatenate([part.t_ms for part in parts]), np.concatenate([part.values for part in parts])
-    return in_order(replace(parts[0], t_ms=t_ms, values=values), subject)
+    return in_order(replace(parts[0], t_ms=t_ms, values=values), subject, notes)
 
 
 def _disagree(t_ms: Times, values: Values, other: LoggedSeries) -> bool:
     at = np.searchsorted(other.t_ms, t_ms, side="right") - 1
-    near = t_ms - other.t_ms[at] <= usual_step_ms(other.t_ms)
+    near = t_ms - other.t_ms[at] < usual_step_ms(other.t_ms)
     differences = np.abs(values - other.values[at])[near] > 0.05 * np.abs(values[near])
     return bool(np.count_nonzero(differences) > max(0.25 * near.sum(), 1))

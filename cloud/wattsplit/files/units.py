@@ -1,5 +1,6 @@
 """The units that a log may state."""
 
+import re
 from dataclasses import dataclass
 from enum import Enum
 
@@ -40,6 +41,7 @@ SPELLINGS = {
         W: "w watt watts вт",
         KW: "kw kwatt kwatts kilowatt kilowatts квт",
         Unit("mW", Kind.POWER, 1e-3): "mw milliwatt milliwatts",
+        Unit("0.1 W", Kind.POWER, 0.1): "dw deciwatt deciwatts",
         VA: "va",
         KVA: "kva",
         WH: "wh whs whr watthour watthours втч",
@@ -50,9 +52,24 @@ SPELLINGS = {
     }.items()
     for spelling in spellings.split()
 }
+# As in "power (0.1 W)", "1/10 W" and "(10 Wh)". Outside brackets a whole number is rather that of a phase or channel.
+IN_STEPS = re.compile(
+    r"(?:(?<![\d.,])(0[.,]0{0,5}1|1/10{1,6})|(?:^|(?<=[(\[]))(?:in |[x\xd7] ?)?(10{1,6}))"
+    r" ?[x\xd7*]?[ _]?(k?wh?|k?va)(?![a-z])",
+    re.IGNORECASE,
+)
+
+
+def find_unit(text: str) -> Unit | None:
+    """The unit that the whole text spells."""
+    if steps := IN_STEPS.fullmatch(text.strip()):
+        figure, unit = (steps[1] or steps[2]).replace(",", "."), SPELLINGS[steps[3].lower()]
+        step = 1 / float(figure[2:]) if "/" in figure else float(figure)
+        return Unit(f"{step:g} {unit.symbol}", unit.kind, step * unit.scale)
+    return SPELLINGS.get(text.strip().lower())
 
 
 def parse_unit(text: str) -> Unit:
-    if text.strip().lower() not in SPELLINGS:
+    if (unit := find_unit(text)) is None:
         raise InputError(f"unknown unit {text!r}: use W, kW, VA, kVA, Wh or kWh")
-    return SPELLINGS[text.strip().lower()]
+    return unit

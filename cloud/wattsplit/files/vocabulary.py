@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from enum import Enum
 from functools import lru_cache
 
-from wattsplit.files.units import SPELLINGS, Kind, Unit
+from wattsplit.files.units import IN_STEPS, SPELLINGS, Kind, Unit, find_unit
 
 
 class Flow(Enum):
@@ -31,7 +31,7 @@ class Meaning:
     part: str = ""  # a tariff or a string of panels: parts add up
     rest: tuple[str, ...] = ()  # words that were not understood, such as a device's name
     unit: Unit | None = None
-    is_counter: bool = False
+    is_counter: bool | None = None  # False where the format says that each row has its own energy
 
 
 def _any_of(words: str) -> re.Pattern[str]:
@@ -40,7 +40,7 @@ def _any_of(words: str) -> re.Pattern[str]:
     return re.compile(r"\b(?:" + "|".join(sorted(choices, key=len, reverse=True)) + r")\b")
 
 
-_NEVER = _any_of("""
+_NEVER = _any_of(r"""
     cost* price* *kosten *preis* prijs prix cout* coste precio costo prezzo kostnad pris eur euro euros usd gbp chf sek
     nok dkk pence cent cents amount betrag montant bedrag standing_charge compensation co_2 carbon emission*
     gas gaz gasverbr* m_3 m_2 therms? liters? litres? factor pf dpf apf cos* *faktor percent* pct soc soh level
@@ -48,6 +48,7 @@ _NEVER = _any_of("""
     fund yesterday previous last_(?:period|reset|month|year) capacity self_(?:consum*|use*) eigenverbr* autoconsom*
     *varh vah kvah (?:react*|apparent|aprt)_energy blindarbeit irradia* radiation rssi uptime setpoint
     mprn mpan ean cups serial_(?:number|no) *hlernummer elapsed (?:solar|pv)_to_(?:home|house|load)
+    tarifaire tari\w*_code indicator multiplier (?:meter|device)_(?:number|no) account* nmi esiid
 """)
 _OTHER = _any_of("""
     u v volt* vrms *spannung spanning tension tensione voltaje spenning amp amps ampere* irms i current currents
@@ -64,17 +65,18 @@ _ENERGY = _any_of("""
     cumul* kumul* lifetime *电量* *電力量* энергия
 """)
 _COUNTER = _any_of("*hlerstand *meterstand* counter cumul* kumul* lifetime odometer index")
+_PER_ROW = _any_of("interval_energy")
 _APPARENT = _any_of("apparent* aprt schein* schijnba* aparente papp sinsts ^s")
 _REACTIVE = _any_of("react* reakt* reatt* blind* q")
 _EXPORT = _any_of(r"""
     export* ret return* feed_in fed_in *einspeis* eingespeist *teruglever* teruggelever* inject* inyec* immess*
     immissione vertid* excedente* sold sell to_grid grid_out sent received surplus outgoing salg
     lieferung *abgabe ue?berschuss* injec* grid_feed eksport* sald forsaljning inmatning myynti dodavka negative
-    oddan* reverse out ^as(?=\skwh)
+    oddan* invoeding gelvr feedin reverse out ^as(?=\skwh)
 """)
 _IMPORT = _any_of(r"""
     import* *bezug* bezogen delivered levering geleverd afname soutir* prelev* prelievo purchase* bought buy
-    from_grid grid_in incoming pobran* forward kopt inkop uttag osto odber positive ae(?=\skwh)
+    from_grid grid_in incoming pobran* forward kopt inkop uttag osto odber offtake verbr positive ae(?=\skwh)
 """)
 _SOLAR = _any_of("""
     solar* solaire pv* photovolta* fotovolta* zon zonne* inverter wechselrichter omvormer onduleur solcell*
@@ -109,17 +111,23 @@ _PHASE_LETTER = re.compile(r"\b([abc])\b")
 _TARIFF = _any_of(r"""
     (?:t|tariff?|tarief|tarifa|rate)_[1-6] off_peak on_peak mid_peak shoulder ht nt hp hc hchp hchc dal piek normaal
     laag hoog night nacht (?:low|high|normal|day|night|peak)_(?:tariff?|rate) hochtarif niedertarif heures_\w+
+    super_off_peak offpeak controlled_load(?:_[12])? f_[123] punta llano valle bleu blanc rouge
 """)
 _ENERGY_TARIFF = _any_of("peak day dag tag low high normal")
 _PEAK = _any_of("peak spitze* pointe")
 _OBIS = re.compile(r"(?<![\d.])(?:1-\d:)?(\d\d?)[._]([78])[._](\d)(?:\*255)?(?![\d.])")
+_OBIS_WITHOUT_DOTS = re.compile(r"(?i)(?<=[wh]_)([12])([78])([012])$")  # as P1 Monitor writes them
 _OBIS_WORDS = {1: "import", 2: "export", 3: "reactive", 4: "max", 9: "apparent", 15: "grid", 16: "grid"}
 _AS_LETTERS = str.maketrans("0123456789", "ghijklmnop")  # so that a serial number stays one word
 _REWRITES = [
     (re.compile(pattern), replacement)
     for pattern, replacement in (
         (r"[%€$£¢°]|/\s*[kK][wW][hH]", " percent "),
-        (r"[(\[]\s*m?A\s*[)\]]", " amp "),
+        (r"#([EB])(\d)\b", lambda channel: f" {'import' if channel[1] == 'E' else 'export'} t{channel[2]} "),  # NEM12's
+        (r"=\s*\d", " percent "),  # the legend of a flag
+        (r"(?i)^(?!.*(?:energ|power|leistung|(?<![a-z])k?(?:wh?|va|watts?)\b))(.*)[(\[]\s*m?A\s*[)\]]", r"\1 amp "),
+        (r"(?i)(?<![a-z])(k?v)[.·]a(?![a-z])", r"\1a"),
+        (r"(?i)\b(electricity)[ _]?([12])(?!\d)", r"\1 t\2"),
         (r"\b([APE])\+|\+([APE])\b", " import "),
         (r"\b([APE])-(?![\w])|(?<!\w)-([APE])\b", " export "),
         (r"(?i)\d+[ _-]?(min|minutes?|sec|s|h)(?![a-z])", " "),
@@ -136,7 +144,7 @@ _REWRITES = [
         (r"(?i)watt[ _-]?hour", "watthour"),
         (r"(?i)kilowatt", "kilowatt"),
         (r"k(W[hH]?|VA[rR]?h?|Watt)", lambda match: " " + match[0].lower()),
-        (r"\bmW\b", "mw"),
+        (r"(?<![a-zA-Z])([md])W\b", r"\1w"),
         (r"(?<=[a-z])(?=[A-Z])|(?<=[^\W\d])(?=\d)|(?<=\d)(?=[^\W\d])", " "),
     )
 ]
@@ -174,9 +182,12 @@ _UNIT = _any_of(" ".join(SPELLINGS))
 
 @lru_cache(maxsize=4096)
 def meaning_of(name: str) -> Meaning:
-    words = _Words(words_of(_OBIS.sub(_obis_words, name)))
+    name = _OBIS.sub(_obis_words, _OBIS_WITHOUT_DOTS.sub(r"\1.\2.\3", name))
+    steps = IN_STEPS.search(name)
+    words = _Words(words_of(IN_STEPS.sub(r" \3", name)))
     words.take(_UNIT)
     unit = next((SPELLINGS[spelling] for spelling in reversed(_UNIT.findall(words.text))), None)
+    unit = find_unit(steps[0]) if steps else unit
     flow, tariff, numbered = _flow(words), words.take(_TARIFF), words.take(_PHASE)
     kind = _kind(words, unit, is_labelled=bool(tariff))
     if kind != Kind.ENERGY and not tariff and words.take(_PEAK):
@@ -188,10 +199,10 @@ def meaning_of(name: str) -> Meaning:
         if kind == Kind.UNKNOWN and letter[1] == "a" and (phase or flow not in (Flow.GRID, Flow.SUBMETER)):
             kind = Kind.OTHER  # amperes
         phase = phase or "abc".index(letter[1]) + 1
-    is_counter = bool(words.take(_COUNTER))
+    is_counter = True if words.take(_COUNTER) else False if words.take(_PER_ROW) else None
     words.take(_FILLER)
 
-    part, rest = tariff[0] if tariff else "", words.rest()
+    part, rest = " ".join(_TARIFF.findall(words.text)) or (tariff[0] if tariff else ""), words.rest()
     if flow not in (Flow.PLAIN, Flow.SUBMETER) and rest and rest[-1] in ("1", "2", "3", "4"):
         if flow == Flow.GRID and not phase and rest[-1] != "4":
             phase = int(rest.pop())

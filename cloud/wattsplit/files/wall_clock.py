@@ -1,20 +1,85 @@
 """From a wall clock's times to UTC. The hour that repeats in autumn is told apart by the order of the rows."""
 
+import re
+from collections.abc import Sequence
+from datetime import date, datetime, timedelta
+from functools import cache
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
 from wattsplit.core.span import DAY_MS, HOUR_MS, MINUTE_MS
 from wattsplit.files.options import Ambiguous
+from wattsplit.files.trace import Values, written
 
 _QUARTER_MS = 15 * MINUTE_MS  # clocks change only on the quarter of an hour
-_PADDING_ROWS = 4  # utilities pad the skipped hour, or stamp an interval's end with its first moment
+_PADDING_ROWS = 4  # that a list of prices may have in the skipped hour
 _CHUNK_ROWS = 1 << 20
 _MONTHS_OF_CHANGE = (3, 4, 9, 10, 11)
+_ZONE = re.compile(r"\b(?:Africa|America|Asia|Atlantic|Australia|Europe|Pacific|US)(?:/[\w-]+)+", re.IGNORECASE)
+_UTC_IN_A_NAME = re.compile(r"(?<![a-z])(?:utc|gmt)(?![a-z])(?: ?([-+])0?(1[0-2]|\d)(?::00)?(?![\d:]))?", re.IGNORECASE)
+_USUAL_HOURS = {
+    "WET": 0,
+    "CET": 1,
+    "MEZ": 1,
+    "BST": 1,
+    "WEST": 1,
+    "CEST": 2,
+    "MESZ": 2,
+    "EET": 2,
+    "EEST": 3,
+    "AEST": 10,
+    "AEDT": 11,
+    "EDT": -4,
+    "EST": -5,
+    "CDT": -5,
+    "MDT": -6,
+    "MST": -7,
+    "PDT": -7,
+    "PST": -8,
+}
+_ZONES_THAT_SHARE = {"CST": ["America/Chicago", "Asia/Shanghai"], "IST": ["Asia/Kolkata", "Europe/Dublin"]}
 
 
-def to_utc(local_ms: NDArray[np.int64], timezone: str, subject: str) -> None:
-    """Convert in place. Rows must be in the order in which they were logged."""
+def stated_zone(time_name: str, title: str) -> str | None:
+    if match := _ZONE.search(f"{time_name}\n{title}"):
+        for spelling in (match[0], match[0].title()):
+            try:
+                return ZoneInfo(spelling).key
+            except (ZoneInfoNotFoundError, ValueError, OSError):
+                continue
+    if match := _UTC_IN_A_NAME.search(time_name):
+        return f"Etc/GMT{'-' if match[1] == '+' else '+'}{match[2]}" if match[1] else "UTC"
+    return None
+
+
+@cache
+def abbreviation_offset_ms(letters: str, timezone: str | None) -> int | None:
+    """How far a time marked with these letters is ahead of UTC. None if it is simply the given zone's wall clock."""
+    name = letters.upper()
+    if name in ("Z", "UT", "UTC", "GMT"):
+        return 0
+    if name in ("UHR", "UUR", "H", "HRS"):
+        return None
+    if timezone in (None, "UTC"):
+        if name not in _USUAL_HOURS and not timezone:
+            cause = f"times are marked {letters}, which does not tell their zone for certain"
+            raise Ambiguous(cause, "timezone", _ZONES_THAT_SHARE.get(name, ["Asia/Tokyo"]))
+        return _USUAL_HOURS[name] * HOUR_MS if name in _USUAL_HOURS else None
+    zone = ZoneInfo(timezone or "UTC")
+    seasons = (datetime(year, month, 1, tzinfo=zone) for year in range(date.today().year, 2005, -1) for month in (1, 7))
+    return next(
+        (int((one.utcoffset() or timedelta()).total_seconds() * 1000) for one in seasons if one.tzname() == name), None
+    )
+
+
+def to_utc(local_ms: NDArray[np.int64], timezone: str, subject: str, columns: Sequence[Values] = ()) -> None:
+    """Convert in place. Rows must be in the order in which they were logged.
+
+    Suppliers pad the hour that spring skips with zeros, which become NaN in the `columns`.
+    """
     if timezone == "UTC" or not len(local_ms):
         return
     first = local_ms.min() // _QUARTER_MS
@@ -37,9 +102,17 @@ def to_utc(local_ms: NDArray[np.int64], timezone: str, subject: str) -> None:
         these = rows[nights == night]
         t_ms = local_ms[these]
         quarters = t_ms // _QUARTER_MS - first
-        if skipped[quarters[0]] and len(these) > _PADDING_ROWS:
-            cause = f"{subject} has readings at {_written(t_ms[0])}, a time that {timezone} skipped"
-            raise Ambiguous(cause, "timezone", ["UTC"])
+        if skipped[quarters[0]]:
+            for values in columns:
+                values[these[values[these] == 0]] = np.nan
+            readings = max((np.count_nonzero(~np.isnan(values[these])) for values in columns), default=0)
+            # A lone row may be an interval's end, unless the next row is for the same moment.
+            is_repeated = (local_ms[these[-1] + 1 : these[-1] + 2] == t_ms[0] - early_ms[quarters[0]]).any()
+            if readings + is_repeated > 1 if columns else len(these) > _PADDING_ROWS:
+                hours, rest_ms = divmod(int(early_ms[quarters[0]]), HOUR_MS)
+                all_year = [f"Etc/GMT{-hours:+}"] if hours and not rest_ms else []
+                cause = f"{subject} has readings at {written(t_ms[0])}, a time that {timezone} skipped"
+                raise Ambiguous(cause, "timezone", [*all_year, "UTC"])
         late = _is_second_pass(t_ms, starts_log=these[0] == 0 and these[-1] + 1 < len(local_ms))
         local_ms[these] = t_ms - np.where(late, late_ms[quarters], early_ms[quarters])
 
@@ -55,7 +128,7 @@ def check_no_repeated_hour(local_ms: NDArray[np.int64], subject: str) -> None:
     for row in backward[np.abs(fall_ms + step_ms - HOUR_MS) <= 10 * MINUTE_MS][:1000]:
         after = local_ms[row + 1].astype("M8[ms]").item()
         if after.month in _MONTHS_OF_CHANGE and after.weekday() >= 5 and (after.hour < 4 or after.hour == 23):
-            cause = f"{subject}: the clock goes back from {_written(local_ms[row])} to {after:%H:%M:%S}"
+            cause = f"{subject}: the clock goes back from {written(local_ms[row])} to {after:%H:%M:%S}"
             raise Ambiguous(f"{cause}, as at the end of summer time", "timezone", ["Europe/Berlin"])
 
 
@@ -75,7 +148,3 @@ def _is_second_pass(t_ms: NDArray[np.int64], starts_log: bool) -> NDArray[np.boo
     if 3 * repeats.sum() >= len(t_ms):  # sorted, so that the two passes alternate
         return repeats
     return np.full(len(t_ms), starts_log)
-
-
-def _written(t_ms: np.int64) -> str:
-    return str(t_ms.astype("M8[ms]").astype("M8[s]")).replace("T", " ")

@@ -1,20 +1,21 @@
 """From a column's raw values to watts: which unit, and whether they are power, energy per row or a counter."""
 
+import re
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from wattsplit.core.arrays import Times
 from wattsplit.core.errors import InputError
-from wattsplit.core.span import DAY_MS, HOUR_MS, MINUTE_MS
+from wattsplit.core.span import DAY_MS, HOUR_MS
 from wattsplit.files import counters
 from wattsplit.files.options import ANY_UNIT, Ambiguous
-from wattsplit.files.pace import steps_with_silences
+from wattsplit.files.pace import row_lengths_ms
 from wattsplit.files.selection import Pick
 from wattsplit.files.trace import LoggedSeries, Values, join, spread_sample, usual_step_ms
-from wattsplit.files.units import PLAIN_AND_KILO, Kind, Unit
+from wattsplit.files.units import IN_STEPS, PLAIN_AND_KILO, SPELLINGS, Kind, Unit
 from wattsplit.files.vocabulary import Flow
-from wattsplit_shared.channel import longest_silence_ms
-from wattsplit_shared.log_habits import ERROR_CODES
+from wattsplit_shared.log_habits import ERROR_CODES, MAY_BE_ENERGY_MS
 from wattsplit_shared.tables import MAX_POWER_W
 
 _HOME_MEAN_W = (25, 20_000)  # less than a factor of 1,000 apart, so only one unit can fit
@@ -22,6 +23,8 @@ _MEAN_IF_KW = {Kind.UNKNOWN: (0.03, 3.0)}  # an unnamed 2 to 30 may as well be W
 _NAMED_MEAN_IF_KW = (0.02, 8.0)
 _LEAST_PEAK_W = 60
 _STRETCHES = 20
+_MONTHS = 12  # fewer rows may rise with the season, and fall once
+_FACTOR = re.compile(r"(?<![a-z])(k?wh?|k?va)[)\]]?[ _(]*[x\xd7*/] ?(?:(10+)|0[.,](0*1))(?!\d)", re.IGNORECASE)
 _LOW_MEAN_W, _HIGH_MEAN_W = 80, 5000  # about as rare as each other
 _ROWS_OF_POWER_TO_JUDGE = 1_000_000
 
@@ -39,7 +42,7 @@ class Reading:
         return self.unit.symbol + style + " (judged from the values)" * self.guessed
 
 
-def gather(pick: Pick, told: Unit | None) -> LoggedSeries:
+def gather(pick: Pick, told: Unit | None, notes: list[str]) -> LoggedSeries:
     """The series from all of its files, with `unit` set where the user or the file states it."""
     traces: dict[str, LoggedSeries] = {}
     for column in pick.columns:
@@ -55,7 +58,10 @@ def gather(pick: Pick, told: Unit | None) -> LoggedSeries:
             traces[file] = replace(trace, values=trace.values * unit.scale, unit=PLAIN_AND_KILO[unit.kind][0])
         if len({trace.unit for trace in traces.values()}) > 1:
             raise InputError(f"{pick.name!r} is power in some of the files and energy in others: read them apart")
-    return join(traces, repr(pick.name))
+    trace = join(traces, repr(pick.name), notes)
+    if (trace.unit or pick.meaning).kind in (Kind.ENERGY, Kind.UNKNOWN):
+        trace = counters.in_one_unit(trace, pick.name, notes)
+    return trace
 
 
 def judge(picks: list[Pick], traces: list[LoggedSeries], told: bool, main: Reading | None) -> Reading:
@@ -64,7 +70,11 @@ def judge(picks: list[Pick], traces: list[LoggedSeries], told: bool, main: Readi
     kind = unit.kind if unit else meaning.kind
     judged = slice(None if kind in (Kind.ENERGY, Kind.UNKNOWN) else _ROWS_OF_POWER_TO_JUDGE)
     rises, falls = np.sum([counters.count_moves(trace.values[judged]) for trace in traces], axis=0)
-    climbs = rises >= 5 and falls <= max(rises / 10, 1)
+    climbs = rises >= 5 and falls <= max(rises / 10, rises >= _MONTHS or meaning.is_counter is True)
+    if not told and (factor := _FACTOR.search(name)) and not IN_STEPS.search(name):
+        step, symbol = int(factor[2] or 10 ** len(factor[3])), SPELLINGS[factor[1].lower()].symbol
+        cause = f"{name!r} has a factor, which its values may have been multiplied or divided by"
+        raise Ambiguous(cause, "unit", [f"{1 / step:g}{symbol}", f"{step}{symbol}"])
     if kind not in (Kind.ENERGY, Kind.UNKNOWN):
         if climbs and rises >= 15 and falls <= rises / 500 + 1 and not told and kind != Kind.REACTIVE:
             raise Ambiguous(f"{name!r} only rises, as an energy counter does", "unit", ("kWh", "Wh", "W"))
@@ -78,6 +88,7 @@ def judge(picks: list[Pick], traces: list[LoggedSeries], told: bool, main: Readi
         as_rows_w = sum(float(np.median(one)) for one in samples) * (unit.scale if unit else 1) * HOUR_MS / step_ms
         follows = main is not None and main.is_counter and falls <= rises / 3
         climbs = climbs or follows or as_rows_w > counters.MAX_HOME_W / 2 or (meaning.is_counter and falls <= rises)
+        climbs = climbs and meaning.is_counter is not False
     kind = Kind.ENERGY if climbs else kind
     if climbs:
         mean = peak = sum(counters.usual_rate_per_hour(trace.t_ms, trace.values) for trace in traces)
@@ -100,7 +111,7 @@ def judge(picks: list[Pick], traces: list[LoggedSeries], told: bool, main: Readi
         return Reading(kilo if is_kilo else plain, bool(climbs), guessed=True)
     if kind == Kind.ENERGY:
         fits = [one for one in (plain, kilo) if _HOME_MEAN_W[0] <= mean * one.scale <= _HOME_MEAN_W[1]]
-    elif kind == Kind.UNKNOWN and step_ms >= 5 * MINUTE_MS and step_ms != HOUR_MS:
+    elif kind == Kind.UNKNOWN and step_ms >= MAY_BE_ENERGY_MS and step_ms != HOUR_MS:
         raise Ambiguous(f"{name!r} may be power, or the energy of each row", "unit", ANY_UNIT)
     else:
         low, high = _MEAN_IF_KW.get(kind, _NAMED_MEAN_IF_KW)
@@ -142,22 +153,26 @@ def to_watts(trace: LoggedSeries, reading: Reading, name: str, notes: list[str])
             raise InputError(f"{name!r} is a counter with one reading, and it takes two to tell what was used")
         t_ms, moves_wh, faults = counters.mend(t_ms, values)
         notes += [f"{name!r}: false readings and resets of the counter: {faults:,}."] if faults else []
-        moves_wh *= HOUR_MS
-        moves_wh /= np.diff(t_ms)
-        trace = LoggedSeries(t_ms, np.append(moves_wh, np.nan), on_change=True, means=True)
-    elif reading.unit.kind == Kind.ENERGY:
-        t_ms = t_ms if not trace.marks_end else t_ms - usual_step_ms(t_ms)
-        steps_ms, periods_ms = steps_with_silences(t_ms)
-        # A day may have 23 hours and a month 31 days, but a missing row does not stretch the one before it.
-        lengths_ms = np.where(steps_ms < 1.5 * periods_ms, steps_ms, periods_ms)
-        trace = LoggedSeries(t_ms, values * HOUR_MS / lengths_ms, means=True)
-        short = np.flatnonzero((steps_ms > lengths_ms) & (steps_ms <= longest_silence_ms(int(periods_ms.max()))))
-        if len(short) and len(short) < len(t_ms) / 4:
-            t_ms = np.insert(t_ms, short + 1, t_ms[short] + lengths_ms[short])
-            trace = replace(trace, t_ms=t_ms, values=np.insert(trace.values, short + 1, np.nan))
-    else:
-        trace = replace(trace, values=values)
-    return without_impossible(trace, name, notes)
+        return _mean_power(t_ms, moves_wh, name, notes)
+    if trace.marks_end:
+        t_ms = t_ms - usual_step_ms(t_ms)
+    if reading.unit.kind != Kind.ENERGY:
+        return without_impossible(replace(trace, t_ms=t_ms, values=values), name, notes)
+    if len(t_ms) < 2:
+        raise InputError(f"{name!r} has one row, and it takes two to tell how long its interval is")
+    lengths_ms = row_lengths_ms(t_ms)
+    gaps = np.flatnonzero(lengths_ms[:-1] < np.diff(t_ms))
+    bounds_ms = np.append(np.insert(t_ms, gaps + 1, t_ms[gaps] + lengths_ms[gaps]), t_ms[-1] + lengths_ms[-1])
+    return _mean_power(bounds_ms, np.insert(values.astype(np.float64), gaps + 1, np.nan), name, notes)
+
+
+def _mean_power(bounds_ms: Times, energy_wh: Values, name: str, notes: list[str]) -> LoggedSeries:
+    """Each mean holds until the next time, and a NaN closes the last."""
+    watts = np.append(energy_wh, np.nan)
+    watts[:-1] *= HOUR_MS
+    watts[:-1] /= np.diff(bounds_ms)
+    trace = without_impossible(LoggedSeries(bounds_ms, watts, on_change=True, means=True), name, notes)
+    return replace(trace, cells_wh=float(energy_wh.sum(where=~np.isnan(trace.values[:-1]))))
 
 
 def without_error_codes(trace: LoggedSeries, name: str, notes: list[str]) -> LoggedSeries:

@@ -24,11 +24,12 @@ def read_workbook(source: Source) -> list[Table]:
     except (fastexcel.FastExcelError, zipfile.BadZipFile, zlib.error, RuntimeError) as error:
         raise InputError(f"{source.name} is a damaged workbook: {str(error).splitlines()[0]}") from None
     tables = []
-    for frame in frames:
+    for name, frame in zip(book.sheet_names, frames, strict=True):
         if not frame.is_empty():
             frame = frame.select(pl.all().str.strip_chars().str.replace(_NO_DATE, ""))
             header = find_header([[cell or "" for cell in row] for row in frame.head(SAMPLE_ROWS).rows()])
-            tables.append(table_of(source.name, header.names, frame[header.first_row :]))
+            file = f"{name} of {source.name}" if len(frames) > 1 else source.name  # a sheet may be called Export
+            tables.append(table_of(file, header.names, frame[header.first_row :]))
             tables[-1].title = header.title
     if not tables:
         raise NotALogError(f"{source.name} is empty")

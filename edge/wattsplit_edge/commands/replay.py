@@ -1,40 +1,59 @@
-"""Sending a file. It is its own spool, so batches stay in memory, and `run` may use the same config meanwhile."""
+"""Sending a file. It is its own spool, so nothing is written, and `run` may use the same config meanwhile."""
 
 import secrets
 import threading
 import time
 from argparse import Namespace
-from bisect import bisect_left
 from collections.abc import Iterator
-from datetime import UTC, datetime, tzinfo
+from datetime import tzinfo
+from typing import Any
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError, available_timezones
 
-from wattsplit_edge import config, replay_file
+from wattsplit_edge import config
 from wattsplit_edge.errors import AgentError
 from wattsplit_edge.log import Trouble
 from wattsplit_edge.outbox import Outbox
 from wattsplit_edge.paho_link import PahoLink
 from wattsplit_edge.recorder import new_stream
+from wattsplit_edge.replay_file import ReplayFile, written
 from wattsplit_edge.runner import steady_ms
 from wattsplit_edge.uplink import Uplink
-from wattsplit_shared import wire
+from wattsplit_shared import topics, wire
 from wattsplit_shared.extractor import Extractor
 from wattsplit_shared.tables import COLUMNS
 
 _WINDOW = 16
 _LONGEST_WAIT_MS = 2000
-_BLOCK_READINGS = 2000
 _BATCH_INTEGERS = 16_000  # about 20 kB
+
+
+class _ForgetfulOutbox(Outbox):
+    """Keeps a batch only until it is acknowledged, since the file has it anyway."""
+
+    def acknowledge(self, number: int) -> None:
+        super().acknowledge(number)
+        del self._batches[number]
+
+    def heard(self, epoch: object, time_ms: int) -> bool:
+        if self.epoch not in (None, epoch):
+            raise AgentError("the service was restored from a backup meanwhile: replay the file again")
+        self.epoch = epoch
+        return False
 
 
 def run(options: Namespace) -> None:
     settings = config.load(options.config)
-    columns = replay_file.read(options.file, _zone(options.timezone), options.unit)
-    outbox, news, stream = Outbox(), threading.Event(), new_stream() | wire.REPLAY_MARK
+    log = ReplayFile(options.file, _zone(options.timezone), options.unit)
+    outbox, news, stream = _ForgetfulOutbox(), threading.Event(), new_stream() | wire.REPLAY_MARK
+
+    def check_answer(kind: str, message: dict[str, Any]) -> None:
+        if kind == topics.ACK and message.get("stream") == stream and message.get("set_aside"):
+            raise AgentError(f"the service did not store all of the file: {message['set_aside']!s:.200}")
+
     link = PahoLink(settings, news.set, client_suffix="-" + secrets.token_hex(3))
-    uplink = Uplink(link, outbox, _WINDOW, _LONGEST_WAIT_MS)
+    uplink = Uplink(link, outbox, _WINDOW, _LONGEST_WAIT_MS, on_message=check_answer)
     uplink.trouble = Trouble(quiet=True)
-    payloads = batches(columns, settings.agent_id, stream)
+    payloads = batches(log, settings.agent_id, stream)
     delivered, progress_s = 0, time.monotonic()
     try:
         while True:
@@ -42,7 +61,7 @@ def run(options: Namespace) -> None:
             uplink.tick(steady_ms())
             if uplink.refused:
                 raise AgentError(uplink.trouble.message)
-            payload = next(payloads, None)
+            payload = next(payloads, None) if outbox.backlog() < _WINDOW else None
             if payload:
                 outbox.put(stream, outbox.end, payload)
             elif not outbox.pending:
@@ -56,36 +75,37 @@ def run(options: Namespace) -> None:
                 news.wait(0.05)
     finally:
         uplink.close()
-    first, last = (datetime.fromtimestamp(columns[0].t_ms[at] / 1000, UTC) for at in (0, -1))
-    labels = ", ".join(column.channel.label for column in columns)
     print(
-        f"The service has stored {len(columns[0].t_ms):,} readings of {labels}, one every "
-        f"{columns[0].channel.period_ms / 1000:g} s, from {first:%Y-%m-%d %H:%M} to {last:%Y-%m-%d %H:%M} UTC."
+        f"The service has stored {log.readings:,} readings of {', '.join(one.label for one in log.channels)}, one "
+        f"every {log.channels[0].period_ms / 1000:g} s, from {written(log.first_ms)} to {written(log.last_ms)} UTC.",
+        *log.notes,
+        sep="\n",
     )
-    for note in dict.fromkeys(note for column in columns for note in column.notes):
-        print(note)
 
 
-def batches(columns: list[replay_file.Column], agent_id: str, stream: int) -> Iterator[bytes]:
+def batches(log: ReplayFile, agent_id: str, stream: int) -> Iterator[bytes]:
     """All channels side by side, oldest first."""
-    extractors = [Extractor(column.channel) for column in columns]
-    positions, sequence = [0] * len(columns), 0
-    block = max(_BLOCK_READINGS // len(columns), 1)
-    while True:
-        ahead_ms = [one.t_ms[at + block] for one, at in zip(columns, positions) if at + block < len(one.t_ms)]
-        for index, (column, extractor) in enumerate(zip(columns, extractors)):
-            span = slice(positions[index], bisect_left(column.t_ms, min(ahead_ms)) if ahead_ms else len(column.t_ms))
-            positions[index] = span.stop
-            extractor.add_many(column.t_ms[span].tolist(), column.power_w[span].tolist())
-            if not ahead_ms:
-                extractor.finish()
-        if not ahead_ms or sum(extractor.size() for extractor in extractors) >= _BATCH_INTEGERS:
-            channels = [(extractor.channel, tables) for extractor in extractors if (tables := extractor.take())]
-            for payload in _encoded(wire.Batch(agent_id, stream, sequence, channels)):
-                yield payload
-                sequence += 1
-        if not ahead_ms:
-            return
+    sequence = 0
+    for channels in _extracted(log):
+        for payload in _encoded(wire.Batch(agent_id, stream, sequence, channels)):
+            yield payload
+            sequence += 1
+
+
+def _extracted(log: ReplayFile) -> Iterator[list[Any]]:
+    extractors = [Extractor(channel) for channel in log.channels]
+
+    def take() -> list[Any]:
+        return [(extractor.channel, tables) for extractor in extractors if (tables := extractor.take())]
+
+    for block in log.blocks():
+        for extractor, (t_ms, watts) in zip(extractors, block):
+            extractor.add_many(t_ms, watts)
+        if sum(extractor.size() for extractor in extractors) >= _BATCH_INTEGERS:
+            yield take()
+    for extractor in extractors:
+        extractor.finish()
+    yield take()
 
 
 def _encoded(batch: wire.Batch) -> Iterator[bytes]:
@@ -108,9 +128,9 @@ def _encoded(batch: wire.Batch) -> Iterator[bytes]:
             batch.sequence += 1
 
 
-def _zone(name: str | None) -> tzinfo:
+def _zone(name: str | None) -> tzinfo | None:
     try:
-        return ZoneInfo(name) if name else UTC
+        return ZoneInfo(name) if name else None
     except (ZoneInfoNotFoundError, ValueError, OSError):
         for zone in available_timezones():
             if zone.casefold() == str(name).casefold():

@@ -42,6 +42,20 @@ def net_wh(log, label="grid"):
     return (minutes["import_j"].sum() - minutes["export_j"].sum()) / 3600
 
 
+def kwh_in_and_out(log):
+    minutes = extract((one for one in log.series if one.channel.label == "grid"), deltas=False).tracks["grid"][MINUTES]
+    return minutes["import_j"].sum() / 3.6e6, minutes["export_j"].sum() / 3.6e6
+
+
+def read_lines(folder, lines, **options):
+    (folder / "log.csv").write_text("\n".join(lines) + "\n")
+    return read(folder / "log.csv", **options)
+
+
+def told(log):
+    return " ".join(log.understood)
+
+
 def only(log, label="grid"):
     (readings,) = [one for one in log.series if one.channel.label == label]
     return readings

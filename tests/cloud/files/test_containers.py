@@ -75,7 +75,7 @@ REFUSED = {
     "500 columns": b"time" + b",a" * 600 + b"\n",
     "bytes in a line": CSV + b"1" * 300_000,
     "cells": workbook('<row r="1"><c r="A1"><v>1</v></c></row><row><c r="KA1000000"><v>1</v></c></row>'),
-    "years": b"time,power\n" + b"".join(b"%d,%d\n" % (10**9 + n * 10**8, 300 + n % 2) for n in range(9)),
+    "years": b"time,power\n" + b"".join(b"%d,%d\n" % (10**9 + n * 3 * 10**7, 300 + n % 2) for n in range(15)),
     "rows to fill": b"last_changed,power\n"
     + b"".join(b"%d,%d\n" % (10**9 + n + n // 19 * 10**8, 300 + n % 2) for n in range(20)),
 }

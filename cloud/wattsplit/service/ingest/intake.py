@@ -44,6 +44,7 @@ class Outcome:
     answers: list[tuple[str, str, bytes]] = field(default_factory=list)  # to publish: agent id, kind, payload
     counts: Counter[str] = field(default_factory=Counter)
     has_backlog: bool = False  # whether an agent is waiting to send more
+    set_aside: dict[tuple[str, int], str] = field(default_factory=dict)  # why, by agent and stream
 
 
 class Intake:
@@ -73,6 +74,8 @@ class Intake:
             head = {"time_ms": now_ms(), "epoch": properties.epoch(db)} if received else {}
         for (agent_id, stream), sequences in received.items():
             ack = {**head, "stream": stream, "ranges": batches.as_ranges(sequences)}
+            if (agent_id, stream) in outcome.set_aside:
+                ack["set_aside"] = outcome.set_aside[agent_id, stream]
             outcome.answers.append((agent_id, topics.ACK, msgspec.json.encode(ack)))
         return outcome
 
@@ -94,6 +97,7 @@ class Intake:
                 outcome.counts["batches_set_aside"] += 1
                 if identity := wire.identify(payload):
                     received[agent_id, identity[0]].append(identity[1])
+                    outcome.set_aside[agent_id, identity[0]] = batch
                 continue
             if batch.skipped:
                 batches.put_aside(db, household_id, agent_id, payload, "it has parts that only a later release reads")

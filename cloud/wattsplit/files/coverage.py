@@ -1,0 +1,63 @@
+"""The last look at what was read: its dates, its limits, and that it holds the energy of its cells."""
+
+import numpy as np
+
+from wattsplit.core.errors import InputError
+from wattsplit.core.readings import Readings
+from wattsplit.core.span import DAY_MS, HOUR_MS, MINUTE_MS
+from wattsplit.files import limits
+from wattsplit.files.limits import check_limit
+from wattsplit.files.rows import now_ms
+from wattsplit.files.trace import written
+from wattsplit_shared.channel import GRID, longest_silence_ms
+from wattsplit_shared.log_habits import FURTHEST_AHEAD_MS
+
+_YEAR_MS = 365.25 * DAY_MS
+_ENERGY_TOLERANCE = 0.005
+
+
+def check_and_describe(series: list[Readings], cells_wh: float | None, notes: list[str]) -> None:
+    grid = [one for one in series if one.channel.label == GRID]
+    if not grid:
+        raise InputError("the log has no readings of the whole home")
+    if (last_ms := max(int(one.t_ms[-1]) for one in series)) > now_ms() + FURTHEST_AHEAD_MS:
+        raise InputError(f"the log runs into the future, until {written(last_ms)} UTC: check its dates")
+    if cells_wh is not None and all(one.channel.period_ms >= MINUTE_MS for one in grid):
+        _check_energy(grid, cells_wh)
+    span_ms = last_ms - min(int(one.t_ms[0]) for one in series)
+    check_limit(span_ms / _YEAR_MS, limits.MAX_YEARS, "the log", "years from its first reading to its last")
+    labels = {one.channel.label for one in series}
+    check_limit(len(labels) * span_ms / _YEAR_MS, limits.MAX_CHANNEL_YEARS, "the log", "years, over all its channels")
+    start_ms = min(int(one.t_ms[0]) for one in grid)
+    end_ms = max(int(one.t_ms[-1]) + one.channel.period_ms for one in grid)
+    covered_ms = 0
+    for one in grid:
+        period_ms = one.channel.period_ms
+        covered_ms += int(one.t_ms[-1] - one.t_ms[0]) + period_ms
+        for first in range(0, len(one.t_ms), 1 << 16):
+            steps_ms = np.diff(one.t_ms[first : first + (1 << 16) + 1])
+            covered_ms -= int((steps_ms[steps_ms > longest_silence_ms(period_ms)] - period_ms).sum())
+    periods = " or ".join(map(_duration, sorted({one.channel.period_ms for one in grid})[:3]))
+    start, end = written(start_ms)[:-3], written(end_ms)[:-3]
+    share = min(covered_ms / (end_ms - start_ms), 1)
+    notes.append(f"A reading every {periods}, from {start} to {end} UTC, covering {share:.1%} of that time.")
+
+
+def _check_energy(grid: list[Readings], cells_wh: float) -> None:
+    """Add up the readings as the extractor will. Whatever was left out on purpose is not in `cells_wh` either."""
+    net_wh = gross_wh = 0.0
+    for one in grid:
+        period_ms = one.channel.period_ms
+        steps_ms = np.diff(one.t_ms, append=one.t_ms[-1] + period_ms)
+        energy_wh = one.power_w * np.where(steps_ms > longest_silence_ms(period_ms), period_ms, steps_ms) / HOUR_MS
+        net_wh, gross_wh = net_wh + energy_wh.sum(), gross_wh + np.abs(energy_wh).sum()
+    if abs(net_wh - cells_wh) > _ENERGY_TOLERANCE * gross_wh + 1:
+        raise InputError(
+            f"the log's cells hold {cells_wh / 1000:,.2f} kWh, but its times are so uneven that they would be read as "
+            f"{net_wh / 1000:,.2f} kWh"
+        )
+
+
+def _duration(ms: int) -> str:
+    size_ms, unit = next(pair for pair in ((HOUR_MS, "h"), (MINUTE_MS, "min"), (1000, "s"), (1, "ms")) if ms >= pair[0])
+    return f"{ms / size_ms:.3g} {unit}"
