@@ -1,7 +1,7 @@
 """From flows in watts (import, export, solar...) to a home's channels."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -112,6 +112,7 @@ def channels(flows: Flows, notes: list[str]) -> list[Readings]:
     found += [(SUBMETER, 0, name, trace) for name, trace in flows.submeters.items()]
     check_limit(len(found), MAX_CHANNELS, "the log", "channels")
     series = []
+    both_ways_parts = regular_parts(both_ways, GRID) if both_ways else None  # the same times give the same parts
     for role, phase, name, trace in found:
         name = name.encode()[:MAX_NAME_BYTES].decode(errors="ignore")
         for t_ms, power_w, period_ms in regular_parts(trace, name or role) if trace else ():
@@ -122,7 +123,7 @@ def channels(flows: Flows, notes: list[str]) -> list[Readings]:
             reactive_var = np.nan_to_num(sample_at(reactive, t_ms)) if reactive else None
             if max(power_w.max(), -power_w.min()) > MAX_POWER_W:
                 power_w = power_w.clip(-MAX_POWER_W, MAX_POWER_W)
-            both_ways_w = sample_at(both_ways, t_ms) if both_ways and channel.label == GRID else None
+            both_ways_w = next(both_ways_parts)[1] if both_ways_parts and channel.label == GRID else None
             series.append(Readings(channel, t_ms, power_w, reactive_var, both_ways_w))
     check_and_describe(series, grid.cells_wh, notes)
     return series
@@ -135,6 +136,8 @@ def _phases(by_phase: dict[int, list[LoggedSeries]]) -> dict[int, LoggedSeries]:
 
 def _total(by_phase: dict[int, list[LoggedSeries]], notes: list[str]) -> LoggedSeries:
     sums = [add([(1, part) for part in by_phase[phase]]) for phase in ([0] if 0 in by_phase else by_phase)]
+    if 0 in by_phase and len(by_phase) > 1:
+        notes.append("Where there is a total beside the phases, the total is counted.")
     total = add([(1, one) for one in sums], needed=len(sums))
     if np.isnan(total.values).all():
         raise InputError("the phases have no time in common: if they are parts of one log, name them alike")
@@ -150,7 +153,7 @@ def _both_ways(imported: LoggedSeries, export: LoggedSeries, grid: LoggedSeries)
     if not grid.means and (grid.on_change or usual_step_ms(grid.t_ms) < MINUTE_MS):
         return None
     watts = np.nan_to_num(np.minimum(sample_at(imported, grid.t_ms), sample_at(export, grid.t_ms))).clip(min=0)
-    return LoggedSeries(grid.t_ms, watts, on_change=True) if watts.any() else None
+    return replace(grid, values=np.where(np.isnan(grid.values), np.nan, watts)) if watts.any() else None
 
 
 def _some(trace: LoggedSeries) -> Values:

@@ -251,7 +251,7 @@ class Sheet:
             for block in self.table.blocks(keys):
                 found.append(block[rows[(rows >= start) & (rows < start + len(block))] - start].cast(pl.String))
                 start += len(block)
-        before, after = (pl.concat(found)[np.searchsorted(rows, side)] for side in np.transpose(breaks))
+        before, after = (pl.concat(found)[np.searchsorted(rows, side).tolist()] for side in np.transpose(breaks))
         return [key for key in keys if 2 * before[key].ne_missing(after[key]).sum() >= len(breaks)]
 
     def _number_series(self, block: pl.DataFrame, numbers: dict[Labels, int]) -> np.ndarray:

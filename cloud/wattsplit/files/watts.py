@@ -23,6 +23,7 @@ _MEAN_IF_KW = {Kind.UNKNOWN: (0.03, 3.0)}  # an unnamed 2 to 30 may as well be W
 _NAMED_MEAN_IF_KW = (0.02, 8.0)
 _LEAST_PEAK_W = 60
 _STRETCHES = 20
+_ROWS_TO_SIZE = 20_000
 _MONTHS = 12  # fewer rows may rise with the season, and fall once
 _FACTOR = re.compile(r"(?<![a-z])(k?wh?|k?va)[)\]]?[ _(]*[x\xd7*/] ?(?:(10+)|0[.,](0*1))(?!\d)", re.IGNORECASE)
 _LOW_MEAN_W, _HIGH_MEAN_W = 80, 5000  # about as rare as each other
@@ -80,7 +81,7 @@ def judge(picks: list[Pick], traces: list[LoggedSeries], told: bool, main: Readi
             raise Ambiguous(f"{name!r} only rises, as an energy counter does", "unit", ("kWh", "Wh", "W"))
         climbs = False
     step_ms = usual_step_ms(traces[0].t_ms)
-    samples = [_sizes(trace) for trace in traces]
+    samples = [_sizes(trace, step_ms if kind == Kind.ENERGY else None) for trace in traces]
     if main is None and not told and not climbs and kind != Kind.ENERGY:
         _refuse_a_change_of_unit(name, traces[0])
     mean, peak = sum(float(one.mean()) for one in samples), max(float(np.percentile(one, 99.9)) for one in samples)
@@ -88,6 +89,7 @@ def judge(picks: list[Pick], traces: list[LoggedSeries], told: bool, main: Readi
         as_rows_w = sum(float(np.median(one)) for one in samples) * (unit.scale if unit else 1) * HOUR_MS / step_ms
         follows = main is not None and main.is_counter and falls <= rises / 3
         climbs = climbs or follows or as_rows_w > counters.MAX_HOME_W / 2 or (meaning.is_counter and falls <= rises)
+        climbs = climbs or (rises and not falls and as_rows_w > _HIGH_MEAN_W)  # a few readings taken by hand
         climbs = climbs and meaning.is_counter is not False
     kind = Kind.ENERGY if climbs else kind
     if climbs:
@@ -139,10 +141,14 @@ def _refuse_a_change_of_unit(name: str, trace: LoggedSeries) -> None:
         raise InputError(f"{name!r} seems to be in kW for part of the log and in W for the rest: split the file there")
 
 
-def _sizes(trace: LoggedSeries) -> Values:
-    some = spread_sample(trace.values)
-    some = trace.values if np.isnan(some).all() else some
-    return np.abs(some[~np.isnan(some)]).astype(np.float64)
+def _sizes(trace: LoggedSeries, step_ms: int | None) -> Values:
+    """Some of the values. With `step_ms`, the energy of a longer row is cut down to that length."""
+    rows = np.arange(0, len(trace.values), len(trace.values) // _ROWS_TO_SIZE | 1)
+    rows = np.arange(len(trace.values)) if np.isnan(trace.values[rows]).all() else rows
+    some = np.abs(trace.values[rows]).astype(np.float64)
+    if step_ms:
+        some *= step_ms / np.maximum(trace.t_ms.take(rows + 1, mode="clip") - trace.t_ms[rows], step_ms)
+    return some[~np.isnan(some)]
 
 
 def to_watts(trace: LoggedSeries, reading: Reading, name: str, notes: list[str]) -> LoggedSeries:

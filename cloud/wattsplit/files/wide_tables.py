@@ -126,7 +126,7 @@ def _times(table: Table, keys: list[str], day_ms: Times, cells: pl.Series, zone:
         slots_ms = first_ms + np.rint((named_ms - named_ms[0]) % DAY_MS / step_ms).astype(np.int64) * step_ms
     filled = ~cells.str.to_lowercase().is_in(MISSING).fill_null(True).to_numpy().reshape(-1, len(keys))
     is_extra = (slots_ms - slots_ms[0] >= DAY_MS) | np.tril(slots_ms[:, None] == slots_ms, -1).any(axis=1)
-    has_extra = np.nan_to_num(parse_numbers(cells).reshape(-1, len(keys))[:, is_extra]).any(axis=1)
+    has_extra = np.abs(np.nan_to_num(parse_numbers(cells))).reshape(-1, len(keys)) @ is_extra > 0
     t_ms = np.where(is_extra, NO_TIME + 1, day_ms[:, None] + slots_ms)
     for day in np.flatnonzero((day_ms != NO_TIME) & (has_extra | (filled.sum(axis=1) == count - count // 24))):
         clock, date = Clock(zone or "UTC"), day_ms[day].astype("M8[ms]").astype("M8[D]")

@@ -34,12 +34,15 @@ def check_random_log(folder, seed):
     kwh = rng.uniform(0.1, 2, (2, len(t))) * steps_s / 3600
     cells = {"Import T1": kwh[0] * is_day, "Import T2": kwh[0] * ~is_day} if rng.random() < 0.5 else {"Import": kwh[0]}
     cells |= {"Export": kwh[1] * is_day}
-    cells = {f"{name} kWh": (np.cumsum(one) + 9000 if is_counter else one).round(5) for name, one in cells.items()}
+    cells = {
+        f"{name} kWh": (np.cumsum(one) - one + 9000 if is_counter else one).round(5) for name, one in cells.items()
+    }
     table = pd.DataFrame({"time": t, **cells})
     if rng.random() < 0.5:
         table = table.melt("time", var_name="register").assign(status=lambda rows: rng.choice(["A", "E"], len(rows)))
     log = read(write(folder / "a.csv", table[:: rng.choice([1, -1])]))
-    expected_kwh = kwh[0, int(is_counter) :].sum(), (kwh[1] * is_day)[int(is_counter) :].sum()
+    rows = slice(-1 if is_counter else None)
+    expected_kwh = kwh[0, rows].sum(), (kwh[1] * is_day)[rows].sum()
     assert kwh_in_and_out(log) == pytest.approx(expected_kwh, rel=0.002), seed
 
 

@@ -195,11 +195,13 @@ FED = np.where(SUNNY, OUT.ravel(), 0)
 # The lines above the rows, and each interval's rows, from its start, its end, and the kWh drawn and fed in.
 EXPORTS = {
     "SDG&E": (
-        ["Name,Jo", "Reading Start,6/17/2025 00:00", "UOM,kWh", "Meter Number,Date,Start Time,Duration,Consumption,Generation,Net"],
+        ["Name,Jo", "Reading Start,6/17/2025 00:00", "UOM,kWh",
+         "Meter Number,Date,Start Time,Duration,Consumption,Generation,Net"],
         '"05123456","{0:%-m/%-d/%Y}","{0:%-I:%M %p}","30","{2}","{3}","{4}"',
     ),
     "SCE": (
-        ["Energy Usage Information", "", "Date,Energy Consumption time Period Start,Energy Consumption time Period End,Delivered kWh,Received kWh"],
+        ["Energy Usage Information", "",
+         "Date,Energy Consumption time Period Start,Energy Consumption time Period End,Delivered kWh,Received kWh"],
         '"{0:%m/%d/%Y} ","{0:%m/%d/%Y %I:%M%p} ","{1:%m/%d/%Y %I:%M%p} ","{2}","{3}"',
     ),
     "PG&E": (
@@ -218,8 +220,8 @@ EXPORTS = {
     ),
     "AGL": (
         ["AccountNumber,NMI,DeviceNumber,DeviceType,RegisterCode,RateTypeDescription,StartDate,EndDate,ProfileReadValue,RegisterReadValue,QualityFlag"],
-        "7000000001,6001234567,700001,COMMS4D,12345#E1,Generalusage,{0:%d/%m/%Y %I:%M:%S %p},{1:%d/%m/%Y %I:%M:%S %p},{2},0,{7}\n"
-        "7000000001,6001234567,700001,COMMS4D,12345#B1,Export,{0:%d/%m/%Y %I:%M:%S %p},{1:%d/%m/%Y %I:%M:%S %p},{3},0,A",
+        "7001,6001234567,700001,COMMS4D,12345#E1,Generalusage,{0:%d/%m/%Y %r},{1:%d/%m/%Y %r},{2},0,{7}\n"
+        "7001,6001234567,700001,COMMS4D,12345#B1,Solar,{0:%d/%m/%Y %r},{1:%d/%m/%Y %r},{3},0,A",
     ),
     "Spain": (
         ["CUPS;Fecha;Hora;AE_kWh;AS_KWh;AE_AUTOCONS_kWh;REAL/ESTIMADO"],
