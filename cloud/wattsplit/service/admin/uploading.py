@@ -11,16 +11,13 @@ from wattsplit.core.clock import Clock
 from wattsplit.core.errors import InputError
 from wattsplit.core.readings import LogColumn
 from wattsplit.core.recording import Recording
-from wattsplit.core.span import DAY_MS, MINUTE_MS, QUARTER_MS, Span
+from wattsplit.core.span import DAY_MS, MINUTE_MS, Span
 from wattsplit.files import ReadOptions, read_log
 from wattsplit.service.context import Service
 from wattsplit.store import backlog, batches, households, properties, recordings, retention, uploads
 from wattsplit.store.database import now_ms
 from wattsplit.store.households import Household
 from wattsplit.store.recordings import UPLOAD
-from wattsplit_shared.tables import MINUTES
-
-_CLOCK_ERROR_MS = QUARTER_MS  # how far a logger's clock may run ahead of ours
 
 
 @dataclass(frozen=True)
@@ -67,7 +64,6 @@ def read(service: Service, household: Household, paths: Sequence[Path], options:
     meter_log = read_log(paths, replace(options, timezone=options.timezone or household.timezone))
     recording, clock = extract(meter_log.series), Clock(household.timezone)
     meter_log.series.clear()  # the readings of a long file take far more memory than all that follows
-    _refuse_the_future(recording, clock)
     recording, notes = _within_retention(recording, _retention_days(service), clock)
     span = recording.extent()
     if span is None:
@@ -125,17 +121,6 @@ def store(service: Service, household: Household, log: Log) -> tuple[uploads.Upl
 
 def _upload_ids(db: Connection, household: Household) -> list[int]:
     return [upload.id for upload in uploads.list_for(db, household.id)]
-
-
-def _refuse_the_future(recording: Recording, clock: Clock) -> None:
-    """By the last reading and not by the log's end, since a daily row for today holds until tonight."""
-    minutes = (track[MINUTES] for track in recording.tracks.values())
-    last_ms = max((int(rows["t_ms"][rows["readings"] > 0].max(initial=0)) for rows in minutes), default=0)
-    if last_ms > now_ms() + _CLOCK_ERROR_MS:
-        last = clock.moment(last_ms)
-        raise InputError(
-            f"the log runs into the future, until {words.day(last)}, {last:%H:%M}: check its dates and its time zone"
-        )
 
 
 def _retention_days(service: Service) -> int:

@@ -177,7 +177,7 @@ def test_a_doubtful_upload_names_the_parameter_that_settles_it(api):
     assert "--" not in json.dumps(error)
     assert not api.get("summary")["pending"]
     assert api.send("POST", "uploads?day_first=true", 202, files=files).json()["start"].startswith("2026-02-01")
-    assert "future" in api.refusal("POST", "uploads", files={"file": flat_log(100, -5, 9, start_ms=now_ms())})
+    assert "future" in api.refusal("POST", "uploads", files={"file": flat_log(100, -5, 90, start_ms=now_ms())})
 
 
 @on_sqlite
