@@ -1,7 +1,6 @@
 """Households and their settings."""
 
 import secrets
-import unicodedata
 from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any
@@ -9,13 +8,12 @@ from typing import Any
 import msgspec
 from sqlalchemy import ColumnElement, Connection, Row, delete, func, insert, select, update
 
-from wattsplit.core.errors import InputError
+from wattsplit.core.names import check_name
 from wattsplit.core.timezones import check_timezone
 from wattsplit.engine.settings import DEFAULT_METHOD, Device, Settings
 from wattsplit.store import backlog, schema
 from wattsplit.store.database import NotFoundError, moment, now_ms, upsert
 
-MAX_NAME_LENGTH = 100
 _table = schema.households
 
 
@@ -38,13 +36,6 @@ class Household:
 
 def new_id() -> str:
     return secrets.token_hex(8)
-
-
-def check_name(name: str) -> str:
-    name = " ".join(name.split())
-    if not 0 < len(name) <= MAX_NAME_LENGTH or any(unicodedata.category(letter) in ("Cc", "Cs") for letter in name):
-        raise InputError(f"a name has 1 to {MAX_NAME_LENGTH} characters, and no control characters")
-    return name
 
 
 def create(db: Connection, name: str, timezone: str = "UTC") -> Household:

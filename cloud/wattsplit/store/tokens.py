@@ -8,8 +8,9 @@ from typing import Literal
 from sqlalchemy import Connection, func, insert, select, update
 
 from wattsplit.core.errors import InputError
+from wattsplit.core.names import check_name
 from wattsplit.store.database import NotFoundError, now_ms
-from wattsplit.store.households import check_name, new_id
+from wattsplit.store.households import new_id
 from wattsplit.store.schema import tokens
 
 Scope = Literal["household", "read", "operator"]

@@ -16,6 +16,7 @@ import polars as pl
 
 from wattsplit.commands.running import processes
 from wattsplit.core.errors import InputError
+from wattsplit.core.names import MAX_NAME_LENGTH
 from wattsplit.core.readings import Readings
 from wattsplit.core.span import DAY_MS
 from wattsplit.files import ReadOptions, read_log
@@ -61,7 +62,7 @@ def simulated_meter() -> DemoMeter:
 
 def logged_meter(paths: Sequence[str], options: ReadOptions) -> DemoMeter:
     log = read_log(paths, options)
-    name = "".join(filter(str.isprintable, Path(paths[0]).name))[: households.MAX_NAME_LENGTH].strip() or "My home"
+    name = "".join(filter(str.isprintable, Path(paths[0]).name))[:MAX_NAME_LENGTH].strip() or "My home"
     return DemoMeter(name, options.timezone or log.timezone or "UTC", "\n".join(log.understood), log.series)
 
 

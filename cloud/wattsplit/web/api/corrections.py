@@ -1,14 +1,11 @@
 """Telling the engine where it is wrong."""
 
-from dataclasses import replace
-
 from fastapi import APIRouter
 
 from wattsplit.results.views.corrections import MadeCorrection, NewCorrection, check_correction, describe_corrections
 from wattsplit.store import corrections
 from wattsplit.store.database import now_ms
 from wattsplit.store.history import StoredHistory
-from wattsplit.store.households import check_name
 from wattsplit.web.api.deps import Db, OwnHistory, OwnHousehold
 from wattsplit.web.api.queries import Limit, Offset, Page
 
@@ -24,8 +21,6 @@ def list_corrections(history: OwnHistory, offset: Offset = 0, limit: Limit = 100
 @router.post("", status_code=201)
 def add_correction(history: OwnHistory, db: Db, new: NewCorrection) -> MadeCorrection:
     """`split`, `move_run` and `label` need analysis, and the summary is `pending` until then. Others show at once."""
-    if new.name is not None:
-        new = replace(new, name=check_name(new.name))
     corrections.add(db, history.household.id, check_correction(history, new, now_ms()))
     return next(describe_corrections(StoredHistory(db, history.household)))
 

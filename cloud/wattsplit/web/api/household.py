@@ -7,11 +7,12 @@ from typing import Annotated
 from fastapi import APIRouter
 from pydantic import BaseModel, ConfigDict, Field, StrictBool
 
+from wattsplit.core.names import MAX_NAME_LENGTH
 from wattsplit.engine.settings import METHODS, Device
 from wattsplit.service.admin.enrolment import delete_household
 from wattsplit.store import accesses, households
 from wattsplit.store.database import moment
-from wattsplit.store.households import MAX_NAME_LENGTH, Household
+from wattsplit.store.households import Household
 from wattsplit.web.api.deps import Db, OwnHousehold, TheService
 from wattsplit.web.api.queries import Limit, Offset, Page
 

@@ -10,6 +10,7 @@ from pydantic import BaseModel
 from sqlalchemy import Connection
 
 from wattsplit.core.errors import InputError
+from wattsplit.core.names import check_name
 from wattsplit.core.timezones import check_timezone
 from wattsplit.files import read_table
 from wattsplit.service.admin.enrolment import Enroller, Enrolment, replace_token, report_url
@@ -115,7 +116,7 @@ def _listed_households(body: Annotated[bytes, Depends(_body)]) -> list[tuple[str
     for number, row in enumerate(table.iter_rows(named=True), 1):
         try:
             zone = row[zone_column] if zone_column else None
-            listed.append((households.check_name(row[name_column] or ""), check_timezone(zone or "UTC")))
+            listed.append((check_name(row[name_column] or ""), check_timezone(zone or "UTC")))
         except InputError as error:
             raise InputError(f"household {number} of the list: {error}") from None
     return listed

@@ -8,10 +8,10 @@ from fastapi import APIRouter
 from pydantic import BaseModel, Field
 
 from wattsplit.core.errors import InputError
+from wattsplit.core.names import MAX_NAME_LENGTH
 from wattsplit.service.admin.enrolment import report_url
 from wattsplit.store import backlog, tokens
 from wattsplit.store.database import moment
-from wattsplit.store.households import MAX_NAME_LENGTH
 from wattsplit.store.tokens import Scope, Token
 from wattsplit.web.api.deps import BaseUrl, Caller, Db, ManagedHousehold
 from wattsplit.web.api.queries import Limit, Offset, Page
