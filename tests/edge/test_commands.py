@@ -8,6 +8,7 @@ import subprocess
 import sys
 import time
 from contextlib import contextmanager
+from types import SimpleNamespace
 
 import pytest
 
@@ -16,7 +17,7 @@ from benchmarks.stack import run_wattsplit, wait_for
 from tests.edge.rigs import AGENT_ID, HomeBroker, web_device
 from tests.reference import free_port, program
 from wattsplit.service import keys
-from wattsplit_edge import systemd
+from wattsplit_edge import replay_file, systemd
 from wattsplit_edge.cli import main
 
 EDGE = [sys.executable, "-m", "wattsplit_edge"]
@@ -97,6 +98,15 @@ def test_replay_beside_run_counts_nothing_twice(lan, home, tmp_path):
     status = json.loads(edge(config, "status", "--json").stdout)
     assert (status["running"], status["backlog_batches"]) == (False, 0)
     assert status["acknowledged_ms"] == pytest.approx(1000 * time.time(), abs=200_000)
+
+
+def test_replay_does_not_report_as_stored_what_the_service_set_aside(home, tmp_path, monkeypatch, capsys):
+    (tmp_path / "log.csv").write_text(log_text(1, first_s=int(time.time()) + 800 * 86_400))
+    monkeypatch.setattr(replay_file, "time", SimpleNamespace(time=lambda: 0))  # a Pi that has not learned the date
+    assert main(["replay", str(tmp_path / "log.csv"), "--config", str(home[1])]) == 1
+    printed = capsys.readouterr()
+    assert "did not store all" in printed.err
+    assert not printed.out
 
 
 def test_a_killed_agent_is_reported_offline_and_its_spool_is_sent_later(lan, tmp_path):

@@ -1,6 +1,7 @@
 """Loading the chosen columns, and choosing again where their values show the names to be misleading."""
 
 from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 
@@ -109,19 +110,11 @@ def _counters_to_check_by(picks: list[Pick], columns: list[Column]) -> list[Colu
 
 
 def _is_only_a_part(power: Pick, counter: Column, notes: list[str]) -> bool:
-    try:
-        part, whole = _in_watts(power), _in_watts(Pick([counter], counter.meaning))
-    except InputError:
-        return False
-    first_ms, last_ms = max(part.t_ms[0], whole.t_ms[0]), min(part.t_ms[-1], whole.t_ms[-1])
-    t_ms = np.sort(np.random.default_rng(0).uniform(first_ms, max(first_ms, last_ms), _MOMENTS_TO_COMPARE)).astype(int)
-    part_w, whole_w = sample_at(part, t_ms), sample_at(whole, t_ms)
-    both = ~np.isnan(part_w + whole_w)
-    moves = np.count_nonzero(whole.values[slice(*np.searchsorted(whole.t_ms, [first_ms, last_ms]))] > 0)
-    if moves < _LEAST_MOVES or not whole_w[both].sum() > 0 or (part_w < 0).mean() > 0.01:
-        return False
-    share = part_w[both].sum() / whole_w[both].sum()
-    if share >= _LEAST_SHARE_OF_THE_HOME:
+    # The first rows clear most logs, at little cost.
+    for rows in (slice(_MOMENTS_TO_COMPARE), slice(None)):
+        if (share := _share(power, Pick([counter], counter.meaning), rows)) >= _LEAST_SHARE_OF_THE_HOME:
+            return False
+    if np.isnan(share):
         return False
     cause = f"{power.name!r} has only {share:.0%} of the energy that {counter.name!r} counts"
     if counter.meaning.rest and counter.meaning.flow == Flow.PLAIN:
@@ -130,8 +123,25 @@ def _is_only_a_part(power: Pick, counter: Column, notes: list[str]) -> bool:
     return True
 
 
-def _in_watts(pick: Pick) -> LoggedSeries:
-    trace = without_error_codes(gather(pick, None, []), pick.name, [])
+def _share(power: Pick, energy: Pick, rows: slice) -> float:
+    """Of the energy in the time that both have. NaN if that cannot be told."""
+    try:
+        part, whole = _in_watts(power, rows), _in_watts(energy, rows)
+    except InputError:
+        return np.nan
+    span_ms = max(part.t_ms[0], whole.t_ms[0]), min(part.t_ms[-1], whole.t_ms[-1])
+    if np.count_nonzero(whole.values[slice(*np.searchsorted(whole.t_ms, span_ms))] > 0) < _LEAST_MOVES:
+        return np.nan
+    t_ms = np.linspace(*span_ms, _MOMENTS_TO_COMPARE, dtype=np.int64)
+    part_w, whole_w = sample_at(part, t_ms), sample_at(whole, t_ms)
+    both = ~np.isnan(part_w + whole_w)
+    exports = (part_w < 0).mean() > 0.01  # which no plug does
+    return part_w[both].sum() / whole_w[both].sum() if whole_w[both].sum() > 0 and not exports else np.nan
+
+
+def _in_watts(pick: Pick, rows: slice) -> LoggedSeries:
+    trace = gather(pick, None, [])
+    trace = without_error_codes(replace(trace, t_ms=trace.t_ms[rows], values=trace.values[rows]), pick.name, [])
     if np.isnan(trace.values).all():
         raise InputError(f"{pick.name!r} has no numbers")
     return with_holding(to_watts(trace, judge([pick], [trace], told=False, main=None), pick.name, []), pick.name, [])

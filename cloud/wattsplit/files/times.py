@@ -208,27 +208,14 @@ def _is_uneven(cell: str, spelling: str) -> bool:
 
 def _parse_by_hour(cells: pl.Series, spelling: str, offset_ms: int) -> NDArray[np.int64]:
     """Parse one cell of each hour in full, and only the minutes and seconds of the others."""
-    after = 3 * spelling.endswith("%p")
-    hours, past = cells.str.head(-5 - after), cells.str.tail(5 + after)
-    is_new = hours.ne_missing(hours.shift())
-    digits = past.cast(pl.Binary).bin.reinterpret(dtype=pl.Array(pl.UInt8, 5 + after))
-    if digits.has_nulls():
+    after = len(" PM") * spelling.endswith("%p")
+    hours, halves = cells.str.head(-len("00:00") - after), cells.str.tail(after)
+    starts = (hours.ne_missing(hours.shift()) | halves.ne_missing(halves.shift())).arg_true().to_numpy()
+    minutes, seconds = (cells.str.slice(at - after, 2).cast(pl.Int32, strict=False) for at in (-5, -2))
+    past_ms, start_ms = (minutes * 60 + seconds) * 1000, _parse(cells.gather(starts), spelling, offset_ms)
+    if past_ms.has_nulls() or (start_ms == NO_TIME).any():
         return _parse(cells, spelling, offset_ms)
-    codes = digits.to_numpy()
-    past_ms = np.zeros(len(cells), np.int32)
-    sound = codes[:, 2] == ord(":")
-    for place, worth_ms in ((0, 600_000), (1, 60_000), (3, 10_000), (4, 1000)):
-        digit = codes[:, place] - np.uint8(ord("0"))
-        sound &= digit < 10
-        past_ms += digit * np.int32(worth_ms)
-    starts = np.flatnonzero(is_new.to_numpy() | np.append(True, (codes[1:, -2] != codes[:-1, -2]) & bool(after)))
-    start_ms = _parse(cells.gather(starts), spelling, offset_ms)
-    if not sound.all() or (start_ms == NO_TIME).any():
-        return _parse(cells, spelling, offset_ms)
-    start_ms = np.subtract(start_ms, past_ms[starts])
-    t_ms = np.repeat(start_ms, np.diff(starts, append=len(cells)))
-    t_ms += past_ms
-    return t_ms
+    return np.repeat(start_ms - past_ms.to_numpy()[starts], np.diff(starts, append=len(cells))) + past_ms.to_numpy()
 
 
 @lru_cache(maxsize=256)

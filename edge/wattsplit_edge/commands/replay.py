@@ -20,6 +20,7 @@ from wattsplit_edge.runner import steady_ms
 from wattsplit_edge.uplink import Uplink
 from wattsplit_shared import topics, wire
 from wattsplit_shared.extractor import Extractor
+from wattsplit_shared.log_habits import FURTHEST_AHEAD_MS
 from wattsplit_shared.tables import COLUMNS
 
 _WINDOW = 16
@@ -47,8 +48,12 @@ def run(options: Namespace) -> None:
     outbox, news, stream = _ForgetfulOutbox(), threading.Event(), new_stream() | wire.REPLAY_MARK
 
     def check_answer(kind: str, message: dict[str, Any]) -> None:
-        if kind == topics.ACK and message.get("stream") == stream and message.get("set_aside"):
+        if kind != topics.ACK or message.get("stream") != stream:
+            return
+        if message.get("set_aside"):
             raise AgentError(f"the service did not store all of the file: {message['set_aside']!s:.200}")
+        if log.last_ms > message["time_ms"] + FURTHEST_AHEAD_MS:  # then this machine's clock is wrong too
+            raise AgentError(f"stopped, since by the service's clock {written(log.last_ms)} UTC is in the future")
 
     link = PahoLink(settings, news.set, client_suffix="-" + secrets.token_hex(3))
     uplink = Uplink(link, outbox, _WINDOW, _LONGEST_WAIT_MS, on_message=check_answer)

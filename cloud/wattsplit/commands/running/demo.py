@@ -29,7 +29,7 @@ from wattsplit.service.context import Service
 from wattsplit.service.endpoints import LOOPBACK
 from wattsplit.service.listeners import is_free
 from wattsplit.simulate import DEMO_SEED, DEMO_TYPES, simulate_home
-from wattsplit.store import households, tokens
+from wattsplit.store import households, recordings, tokens
 from wattsplit.store.database import now_ms
 from wattsplit.store.history import StoredHistory
 from wattsplit.store.tariffs import save_tariff
@@ -92,8 +92,16 @@ def _show(service: Service, meter: DemoMeter, stop: threading.Event) -> None:
         if meter.future:
             save_tariff(db, household.id, _TARIFF)
 
-    print("Streaming the readings through the agent and the broker...", flush=True)
-    for table in _tables(meter.past):
+    # `replay` takes spot readings. Intervals of energy keep their totals only as an upload.
+    is_energy = any(one.channel.means or one.both_ways_w is not None for one in meter.past)
+    if is_energy:
+        from wattsplit.extraction import extract  # numba is slow to load
+
+        with service.database.write() as db:
+            recordings.add_upload(db, household.id, extract(meter.past), meter.name)
+    else:
+        print("Streaming the readings through the agent and the broker...", flush=True)
+    for table in () if is_energy else _tables(meter.past):
         table.write_csv(folder / "log.csv", float_precision=1)
         command = [*_AGENT, "replay", str(folder / "log.csv"), "--config", str(agent_config)]
         with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True) as replay:
