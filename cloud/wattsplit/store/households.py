@@ -27,6 +27,7 @@ class Household:
     devices: tuple[Device, ...]
     operator_consent: bool
     created: datetime
+    managed: bool  # whether operators may upload, set tariffs and read
 
     @property
     def settings(self) -> Settings:
@@ -38,10 +39,10 @@ def new_id() -> str:
     return secrets.token_hex(8)
 
 
-def create(db: Connection, name: str, timezone: str = "UTC") -> Household:
+def create(db: Connection, name: str, timezone: str = "UTC", *, managed: bool = False) -> Household:
     row = {"id": new_id(), "name": check_name(name), "timezone": check_timezone(timezone), "created_ms": now_ms()}
     defaults = {"method": DEFAULT_METHOD, "parameters": {}, "devices": [], "operator_consent": False}
-    household = _from_row(db.execute(insert(_table).returning(_table), row | defaults).one())
+    household = _from_row(db.execute(insert(_table).returning(_table), {**row, **defaults, "managed": managed}).one())
     db.execute(insert(schema.backlog), {"household_id": household.id})
     return household
 

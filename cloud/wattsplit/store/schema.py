@@ -14,6 +14,7 @@ from sqlalchemy import (
     Table,
     Text,
     UniqueConstraint,
+    false,
 )
 
 metadata = MetaData()
@@ -63,6 +64,7 @@ households = Table(
     Column("devices", JSON, nullable=False),
     Column("operator_consent", Boolean, nullable=False),
     Column("created_ms", BigInteger, nullable=False),
+    Column("managed", Boolean, nullable=False, server_default=false()),  # once it is false, it stays false
 )
 
 # The ids of deleted households.
@@ -81,6 +83,21 @@ tokens = Table(
     Column("revoked_ms", BigInteger),
 )
 
+# One-time links that give a household its token. `revoked_ms` is set when one is used, stopped or replaced.
+invitations = Table(
+    "invitations",
+    metadata,
+    Column("id", Text, primary_key=True),
+    household_column(),
+    Column("kind", Text, nullable=False),  # "first", or "recovery"
+    Column("digest", Text, nullable=False, unique=True),
+    Column("issued_by", Text, nullable=False),
+    Column("created_ms", BigInteger, nullable=False),
+    Column("opens_ms", BigInteger, nullable=False),
+    Column("expires_ms", BigInteger, nullable=False),
+    Column("revoked_ms", BigInteger),
+)
+
 accesses = Table(
     "accesses",
     metadata,
@@ -89,6 +106,7 @@ accesses = Table(
     Column("t_ms", BigInteger, nullable=False),
     Column("operator", Text, nullable=False),
     Column("action", Text, nullable=False),
+    Column("until_ms", BigInteger),  # the end of a visit
 )
 
 agents = Table(
@@ -102,6 +120,7 @@ agents = Table(
     Column("health", JSON, nullable=False),
     Column("health_ms", BigInteger),
     Column("batch_ms", BigInteger),
+    Column("sends_only", Boolean, nullable=False, server_default=false()),  # an operator's code enrolled it
 )
 
 enrolment_codes = Table(
@@ -111,6 +130,7 @@ enrolment_codes = Table(
     household_column(),
     Column("expires_ms", BigInteger, nullable=False),
     Column("replaces", Text),
+    Column("sends_only", Boolean, nullable=False, server_default=false()),
 )
 
 # Facts
@@ -154,6 +174,7 @@ sources = Table(
     Column("kind", Text, nullable=False, server_default="live"),  # or "replay", or "upload"
     Column("understood", JSON, nullable=False, server_default="[]"),  # how an upload's file was read, in sentences
     Column("removed_ms", BigInteger),
+    Column("by_operator", Boolean, nullable=False, server_default=false()),  # uploaded to a managed home
     UniqueConstraint("agent_id", "stream"),
 )
 

@@ -1,6 +1,6 @@
-"""Migration 0002, on rows as 0.1.0 wrote them."""
+"""The migrations, on rows as 0.1.0 wrote them."""
 
-from contextlib import closing
+from contextlib import closing, contextmanager
 
 from alembic import command
 from sqlalchemy import MetaData, insert
@@ -12,7 +12,7 @@ from wattsplit.extraction import extract
 from wattsplit.service.config import Config
 from wattsplit.service.context import Service
 from wattsplit.service.worker.job import catch_up
-from wattsplit.store import households, recordings, uploads
+from wattsplit.store import recordings, uploads
 from wattsplit.store.database import Database, migrations
 
 # Name, agent, batches, watts, and the minutes after START_MS that have readings.
@@ -22,31 +22,42 @@ SOURCES = [
     ("agent", "meter", 12, 2000, range(60)),
     ("agent", "meter with a long outage", 2, 600, [*range(600, 605), *range(900, 905)]),
 ]
+HOME = "0123456789abcdef"
 
 
-def test_old_sources_get_their_kinds_and_overlaps_their_new_ranks(database_url, tmp_path):
-    config = Config(data_dir=tmp_path, database_url=database_url)
+@contextmanager
+def first_schema(config):
+    """A transaction on a database with one household, and its tables."""
     with closing(Database(config.database)) as database, database.write() as db:
         command.upgrade(migrations(db), "0001")
         old = MetaData()
         old.reflect(db)
-        household_id = households.create(db, "Home").id
+        row = {"id": HOME, "name": "Home", "timezone": "UTC", "method": "auto", "parameters": {}, "devices": []}
+        db.execute(insert(old.tables["households"]), row | {"operator_consent": False, "created_ms": START_MS})
+        zeros = dict.fromkeys(("requests", "nudges", "received_ms", "held_until_ms", "failures"), 0)
+        db.execute(insert(old.tables["backlog"]), {"household_id": HOME, **zeros})
+        yield db, old.tables
+
+
+def test_old_sources_get_their_kinds_and_overlaps_their_new_ranks(database_url, tmp_path):
+    config = Config(data_dir=tmp_path, database_url=database_url)
+    with first_schema(config) as (db, tables):
         for name, agent_id, batch_count, watts, minutes in SOURCES:
-            row = {"household_id": household_id, "name": name, "agent_id": agent_id, "stream": agent_id and 1}
+            row = {"household_id": HOME, "name": name, "agent_id": agent_id, "stream": agent_id and 1}
             row |= {"extractor_version": 1, "threshold_dw": 200, "created_ms": START_MS + 24 * HOUR_MS}
             row |= {"sequences": [[0, batch_count - 1]] if agent_id else []}
-            source_id = db.execute(insert(old.tables["sources"]), row).inserted_primary_key[0]
+            source_id = db.execute(insert(tables["sources"]), row).inserted_primary_key[0]
             readings = steady([watts] * len(minutes), MINUTE_MS)
             readings.t_ms[:] = [START_MS + minute * MINUTE_MS for minute in minutes]
             days = recordings.pack_days(recordings.by_day(extract([readings])))
-            recordings.put_days(db, household_id, source_id, days)
+            recordings.put_days(db, HOME, source_id, days)
 
     with Service.open(config) as service:
         catch_up(service.database)
-        assert round(summary_of(service, household_id).total_kwh, 3) == 2 + 4 + 0.5 + 0.1
+        assert round(summary_of(service, HOME).total_kwh, 3) == 2 + 4 + 0.5 + 0.1
         with service.database.write() as db:
-            replay, upload = uploads.list_for(db, household_id)
+            replay, upload = uploads.list_for(db, HOME)
             assert (replay.kind, upload.kind, upload.name, upload.understood) == ("replay", "upload", "wrong.csv", [])
-            uploads.remove(db, household_id, replay.id)
+            uploads.remove(db, HOME, replay.id)
         catch_up(service.database)
-        assert round(summary_of(service, household_id).total_kwh, 3) == 2 + 0.9 + 0.1
+        assert round(summary_of(service, HOME).total_kwh, 3) == 2 + 0.9 + 0.1
