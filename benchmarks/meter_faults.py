@@ -103,7 +103,7 @@ def reversed_phase(meter: Meter, rng: np.random.Generator) -> Meter:
 def spikes(meter: Meter, rng: np.random.Generator) -> Meter:
     given_w = meter.given_w.copy()
     for row in rng.integers(len(given_w), size=5):
-        given_w[row : row + rng.integers(1, 3)] = rng.choice([40_000, 65_535, -120_000, 912_345, 6e6])
+        given_w[row : row + rng.integers(1, 3)] = rng.choice([40_000, 70_000, -120_000, 912_345, 6e6])
     return replace(meter, given_w=given_w, kind=kinds.SPIKES)
 
 

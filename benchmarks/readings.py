@@ -76,7 +76,8 @@ def main() -> None:
             meter = change(some_days(home, 7, rng), rng)
             recording, verdict = judged(extract(meter.readings(), deltas=False))
             found, kept = {fault.kind for fault in verdict.faults}, recording.tracks[GRID][MINUTES]
-            error = kept["import_j"].sum() / 3.6e6 / max(true_import_kwh(meter, kept["t_ms"]), 1e-9) - 1
+            true_kwh = true_import_kwh(meter, kept["t_ms"])
+            error = (kept["import_j"].sum() / 3.6e6 - true_kwh) / max(true_kwh, 1e-9)
             if abs(error) > TOLERANCE or (meter.kind not in found if meter.kind else found):
                 share = len(kept) * MINUTE_MS / (len(meter.t_ms) * meter.period_ms)
                 wrong.append(f"    {number} {name}: found {sorted(found)}, import {error:+.1%}, kept {share:.0%}")

@@ -1,5 +1,6 @@
 """The agent's logic, the same on CPython and MicroPython. A platform's loop calls `take`, `tick` and `stop`."""
 
+from wattsplit_edge.clock import EARLIEST_MS
 from wattsplit_edge.live import Live
 from wattsplit_edge.log import Trouble, log
 from wattsplit_edge.recorder import Recorder, new_stream
@@ -21,6 +22,7 @@ _MAX_BATCH_INTEGERS = 1500  # 12 kB of a board's heap
 _LONGEST_WAIT_MS = 120_000
 _FIRST_SAVE_MS, _SAVE_PERIOD_MS = 3000, 30_000
 _LARGE_STEP_MS = 30_000
+_FURTHEST_AHEAD_MS = 300_000  # of the service's clock, for a source that dates its readings
 
 
 class Agent:
@@ -37,6 +39,7 @@ class Agent:
         self._save_due_ms = clock.steady_ms() + _FIRST_SAVE_MS
         self._asked_ms = 0  # when health last went out, which the service answers with its time
         self._dated_span_ms: "tuple[int, int] | None" = None  # the open batch's, if its source dates the readings
+        self._latest_dates_ms: "dict[str, int]" = {}  # by source
 
     def take(self, source: "Source", reading: "Reading | str", steady_ms: int) -> None:
         """Take a reading that arrived at `steady_ms`, or the reason why there is none."""
@@ -47,6 +50,8 @@ class Agent:
             if isinstance(reading, str):
                 raise ValueError(reading)
             reading = source.corrected(reading)
+            if reading.t_ms is not None:
+                self._check_source_time(source.label, reading.t_ms, self.clock.base_ms + steady_ms)
         except ValueError as error:
             self.bad_readings += 1
             trouble.report(f"meter {source.label}: {error}", steady_ms)
@@ -113,6 +118,19 @@ class Agent:
         if resend:
             self._live.refresh()
         return message
+
+    def _check_source_time(self, label: str, t_ms: int, now_ms: int) -> None:
+        """Raises ValueError for a reading whose clock is wrong. Taken, it would be mixed with those of another time."""
+        latest_ms = self._latest_dates_ms.get(label, 0)
+        if t_ms < wire.EARLIEST_LIVE_MS:
+            raise ValueError("its clock is not set: readings dated before 2001 are left out")
+        if t_ms > now_ms + _FURTHEST_AHEAD_MS and self.clock.confirmed:
+            raise ValueError("its clock or time zone is wrong: readings dated in the future are left out")
+        if t_ms < latest_ms - _LARGE_STEP_MS:
+            raise ValueError("its clock went back: readings are left out until it is past the latest one")
+        # A date in the future that could not be checked yet must not shut out the true ones that follow.
+        if t_ms <= now_ms + _FURTHEST_AHEAD_MS or now_ms < EARLIEST_MS:
+            self._latest_dates_ms[label] = max(latest_ms, t_ms)
 
     def _follow_source_time(self, t_ms: int) -> None:
         first_ms, last_ms = self._dated_span_ms or (t_ms, t_ms)

@@ -222,3 +222,16 @@ def test_malformed_messages_change_nothing(pi, kind):
 def test_a_reversed_clamp_in_kilowatts_is_corrected():
     reading = Source(unit="kW", invert=True).corrected(Reading(-1.5, phases=[(-1, 0.5)], import_wh=1, export_wh=9))
     assert (reading.power_w, reading.phases, reading.import_wh) == (1500, [(1000, -500)], 9)
+
+
+@pytest.mark.parametrize(
+    ("error_ms", "cause"),
+    [(HOUR_S * 1000, "in the future"), (-HOUR_S * 1000, "went back"), (946_684_800_000 - START_MS, "not set")],
+)
+def test_readings_from_a_source_whose_clock_flips_are_left_out(pi, capsys, error_ms, cause):
+    pi.run(10, None)
+    for row in range(180):
+        pi.run(10, Reading(3000.0, t_ms=pi.true_ms + error_ms) if row % 2 else Reading(600.0, t_ms=pi.true_ms))
+    assert covered_s(pi.drain()) == pytest.approx(1800, abs=20)
+    assert pi.agent.bad_readings == 90
+    assert cause in "".join(capsys.readouterr())

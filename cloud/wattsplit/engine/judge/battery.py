@@ -3,13 +3,12 @@
 import numpy as np
 
 from wattsplit.core.arrays import Floats
-from wattsplit.engine.judge.minutes import runs_of
+from wattsplit.engine.judge.minutes import at_rest, runs_of
 
 HELD_WITHIN_W = 20
 _LEAST_SHARE_HELD = 0.15
 _FURTHEST_SET_POINT_W = 150
-_LONG_SPELL_MINUTES = 90  # longer than a fridge rests
-_LEAST_SHARE_IN_LONG_SPELLS = 0.4  # of the minutes at the set point
+_MOST_SHARE_AT_OTHER_LEVELS = 0.1  # of the minutes at the set point. A fridge alone gives 0.2 and more.
 _LEAST_HELD_MINUTES = 180
 _LARGE_FLOW_W = 300
 _LEAST_SPELLS_OF_IMPORT = 3
@@ -19,16 +18,15 @@ _LEAST_HOURS_OF_EXPORT = 3
 def set_point_w(mean_w: Floats) -> float:
     """The slight export at which a battery holds these minutes, as some are told to. Otherwise 0.
 
-    A reversed clamp also shows a slight export at night, but with the fridge's cycles in it.
+    A reversed clamp also shows a slight export at night, but the fridge makes it rest at other levels too.
     """
     slight_w = mean_w[(mean_w < 0) & (mean_w > -_FURTHEST_SET_POINT_W)]
     if len(slight_w) < _LEAST_HELD_MINUTES:
         return 0.0
     level_w = float(np.median(slight_w))
-    firsts, ends = runs_of(np.abs(mean_w - level_w) < HELD_WITHIN_W)
-    spells = ends - firsts
-    in_long_spells = spells[spells >= _LONG_SPELL_MINUTES].sum()
-    if in_long_spells < max(_LEAST_HELD_MINUTES, _LEAST_SHARE_IN_LONG_SPELLS * spells.sum()):
+    held = np.abs(mean_w - level_w) < HELD_WITHIN_W
+    elsewhere = at_rest(mean_w) & ~held & (mean_w < 0) & (mean_w > level_w - _LARGE_FLOW_W)
+    if held.sum() < _LEAST_HELD_MINUTES or elsewhere.sum() > _MOST_SHARE_AT_OTHER_LEVELS * held.sum():
         return 0.0
     # An empty flat behind a reversed clamp is as still, but it never needs the grid and has no sun to sell.
     imports = len(runs_of(mean_w > HELD_WITHIN_W)[0]) >= _LEAST_SPELLS_OF_IMPORT

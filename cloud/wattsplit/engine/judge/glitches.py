@@ -97,6 +97,7 @@ def out_of_character(glitches: Glitches, minutes: Minutes) -> Glitches:
     """The zeros that come when the meter is otherwise never near zero, as it is with sun, a battery or no load."""
     explained = inside(minutes.t_ms, minute_of(glitches.start_ms), glitches.end_ms)
     near_zero = (minutes.low_w < _LEAST_BASE_LOAD_W) & (minutes.high_w > -_LEAST_BASE_LOAD_W) & ~explained
+    near_zero[1:] |= minutes.mean_w[1:] * minutes.mean_w[:-1] < 0
     from_ms, until_ms = glitches.start_ms - _QUIET_MS, glitches.end_ms + _QUIET_MS
 
     def sum_around(t_ms: Times, amounts: Times | Mask) -> Times:

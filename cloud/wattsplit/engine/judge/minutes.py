@@ -12,6 +12,9 @@ from wattsplit.core.span import MINUTE_MS, Span
 
 Mask = NDArray[np.bool_]
 
+REST_MINUTES = 5
+METER_NOISE_W = 10
+
 
 @dataclass(frozen=True)
 class Minutes:
@@ -52,6 +55,12 @@ class Minutes:
     def firsts_of_each(self, length_ms: int) -> Times:
         """The row with which each hour, say, begins: the groups for numpy's `reduceat`."""
         return np.flatnonzero(np.diff(self.t_ms // length_ms, prepend=-1))
+
+
+def at_rest(mean_w: Floats) -> Mask:
+    """The minutes whose level is that of a few minutes before. Loads rest between switches, and the sun never does."""
+    earlier_w = np.append(np.full(REST_MINUTES, np.inf), mean_w)[: len(mean_w)]
+    return np.abs(mean_w - earlier_w) < METER_NOISE_W
 
 
 def runs_of(flags: Mask) -> tuple[Times, Times]:

@@ -11,7 +11,15 @@ from wattsplit.core.arrays import Floats, Times
 from wattsplit.core.span import DAY_MS, HOUR_MS, MINUTE_MS, QUARTER_MS, Span
 from wattsplit.engine.judge import kinds
 from wattsplit.engine.judge.battery import set_point_w
-from wattsplit.engine.judge.minutes import Mask, Minutes, percentile, runs_of_equal
+from wattsplit.engine.judge.minutes import (
+    METER_NOISE_W,
+    REST_MINUTES,
+    Mask,
+    Minutes,
+    at_rest,
+    percentile,
+    runs_of_equal,
+)
 
 _RIGHT, _UNKNOWN, _REVERSED = 1, 0, -1
 _NO_SIGN_W = 3
@@ -24,14 +32,12 @@ _LEAST_SHARE_SIGNED = 0.9
 _NIGHT_HOURS = 5
 _BASE_LOADS_W = (15, 1000)
 _BASE_LOAD_DRIFT = 0.15
-_METER_NOISE_W = 10
 _LEAST_SHARE_AT_BASE = 0.2  # of a night's minutes, between a fridge's cycles
 _SMALL_LOAD_W = 30
 _LARGE_LOAD_W = 300
 
-_REST_MINUTES = 5
-_LEAST_SHARE_AT_REST = 0.2
-_TIMES_AS_RESTFUL = 2.5
+_LEAST_SHARE_AT_REST = 0.07  # of the negative minutes. The most restless homes tried had 0.09.
+_TIMES_AS_RESTFUL = 3
 
 _SHORTEST_TURN_MINUTES = 10
 _DUSK_MINUTES = 45  # how long the sun takes to cover a base load, at most
@@ -67,11 +73,10 @@ def find_reversals(minutes: Minutes, day: Span) -> list[tuple[str, Span]]:
 
 
 def _rests_only_when_negative(minutes: Minutes, day: Span) -> bool:
-    """Loads rest between their switches, and the sun never does. This tells where no one night is calm enough to."""
-    if minutes.period_ms > _REST_MINUTES * MINUTE_MS:
+    """This tells where no one night is calm enough to."""
+    if minutes.period_ms > REST_MINUTES * MINUTE_MS:
         return False
-    mean_w = minutes.mean_w[_REST_MINUTES:]
-    rests = np.abs(mean_w - minutes.mean_w[:-_REST_MINUTES]) < _METER_NOISE_W
+    mean_w, rests = minutes.mean_w, at_rest(minutes.mean_w)
     negative, positive = mean_w < -_NO_SIGN_W, mean_w > _NO_SIGN_W
     if min(np.count_nonzero(negative), np.count_nonzero(positive)) < _NIGHT_HOURS * 60:
         return False
@@ -79,7 +84,7 @@ def _rests_only_when_negative(minutes: Minutes, day: Span) -> bool:
         return False
     if not _is_a_large_load(-mean_w.min(), -float(np.median(mean_w[negative & rests]))):
         return False
-    near = slice(*np.searchsorted(minutes.t_ms[_REST_MINUTES:], day.widened(DAY_MS // 2)))
+    near = slice(*np.searchsorted(minutes.t_ms, day.widened(DAY_MS // 2)))
     return bool(np.count_nonzero((rests & negative)[near]) > np.count_nonzero((rests & positive)[near]))
 
 
@@ -150,7 +155,7 @@ class _Runs:
             return False
         floors_w = np.sort(sliding_window_view(lowest_w, _NIGHT_HOURS))
         base_w = floors_w[:, 0]
-        near_base_w = base_w * (1 + _BASE_LOAD_DRIFT) + _METER_NOISE_W
+        near_base_w = base_w * (1 + _BASE_LOAD_DRIFT) + METER_NOISE_W
         steady = (floors_w[:, -2] <= near_base_w) & (base_w >= _BASE_LOADS_W[0]) & (base_w <= _BASE_LOADS_W[1])
         for hour in np.flatnonzero(steady).tolist():
             night = slice(hour, hour + _NIGHT_HOURS)

@@ -22,7 +22,7 @@ from wattsplit_shared import topics, wire
 log = logging.getLogger(__name__)
 
 _LIVE_MS = 15 * MINUTE_MS  # data older than this is a replay or a backlog
-_FURTHEST_AHEAD_MS = 366 * DAY_MS
+FURTHEST_AHEAD_MS = DAY_MS
 _LOGGED_PER_MINUTE = 20
 
 Number = Annotated[int, msgspec.Meta(ge=-(2**53), le=2**53)] | None | UnsetType
@@ -133,6 +133,9 @@ def _decode(message: Message) -> wire.Batch | str:
         return str(error)
     if batch.agent_id != message.agent_id:
         return "it names another agent than its topic does"
-    if (batch.span_ms() or (0, 0))[1] > now_ms() + _FURTHEST_AHEAD_MS:
-        return "its times are more than a year ahead, so the agent's clock is wrong"
+    start_ms, end_ms = batch.span_ms() or (now_ms(), now_ms())
+    if end_ms > now_ms() + FURTHEST_AHEAD_MS:
+        return "its readings are dated in the future, so the agent's clock is wrong"
+    if start_ms < wire.EARLIEST_LIVE_MS and not batch.stream & wire.REPLAY_MARK:
+        return "its readings are dated before 2001, so the agent's clock was not set"
     return batch

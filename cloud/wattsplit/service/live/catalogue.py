@@ -1,10 +1,11 @@
 """The little that live state needs to know of a home's analysis."""
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from wattsplit.core.span import DAY_MS, QUARTER_MS, Span
 from wattsplit.engine.model import Supply
 from wattsplit.results.history import History
+from wattsplit.service.live.mending import Mending
 
 
 class Entry(Struct, array_like=True):
@@ -18,6 +19,7 @@ class Catalogue(Struct):
     submeter_ids: dict[str, int] = {}  # by channel label
     always_on_w: float = 0.0
     supply: Supply = Supply()
+    mending: Mending = field(default_factory=Mending)
 
 
 def make_catalogue(history: History) -> Catalogue:
@@ -27,12 +29,15 @@ def make_catalogue(history: History) -> Catalogue:
         for key, one in roster.appliances.items()
     }
     submeter_ids = {label: roster.shown_as(key) or 0 for label, key in history.model.submeter_ids.items()}
-    return Catalogue(appliances, submeter_ids, _always_on_w(history), history.model.supply)
+    always_on_w, mean_w = _latest_levels_w(history)
+    return Catalogue(appliances, submeter_ids, always_on_w, history.model.supply, Mending.of(history, mean_w))
 
 
-def _always_on_w(history: History) -> float:
+def _latest_levels_w(history: History) -> tuple[float, float]:
+    """Always-on, and all consumption."""
     if history.extent is None:
-        return 0.0
+        return 0.0, 0.0
     latest = Span(history.extent.end_ms - DAY_MS // 4, history.extent.end_ms)
     quarters = history.energy(latest.rounded_out(QUARTER_MS)).quarters
-    return float(quarters["always_on_kwh"].sum() * 3.6e6 / max(quarters["covered_s"].sum(), 1.0))
+    watts_per_kwh = 3.6e6 / max(quarters["covered_s"].sum(), 1.0)
+    return float(quarters["always_on_kwh"].sum() * watts_per_kwh), float(quarters["total_kwh"].sum() * watts_per_kwh)

@@ -50,7 +50,7 @@ class Home:
             return []
         present = self.present
         loads_before = len(present.tracker.loads)
-        present.tracker.take(message, self.catalogue)
+        present.tracker.take(self.catalogue.mending.applied_to(message), self.catalogue)
         if self.is_live(now_ms):
             present.heard = hear(present.heard, present.tracker.t_ms)
         switched = message.steps or len(present.tracker.loads) != loads_before
@@ -78,8 +78,10 @@ class Home:
         return self._announce({ALWAYS_ON_COUNTER, *self.catalogue.appliances, *self.ledger.wh}, now_ms)
 
     def take_analysis(self, history: History, now_ms: int, longest_pause_ms: int) -> list[Outgoing]:
-        before, self.catalogue = self.catalogue.appliances, make_catalogue(history)
-        after = self.catalogue.appliances
+        former, self.catalogue = self.catalogue, make_catalogue(history)
+        before, after = former.appliances, self.catalogue.appliances
+        if former.mending.reversed_labels != self.catalogue.mending.reversed_labels:
+            self.present.tracker = Tracker()  # its levels and loads are from readings with the other sign
         if self.is_live(now_ms):
             settle(self.present.tracker, Settled.of(history), self.catalogue)
         self.ledger.count(history, self.present.heard, now_ms, longest_pause_ms)

@@ -70,13 +70,14 @@ def test_an_upload_and_a_second_agent_over_the_same_time_count_once(service, hom
 def test_what_cannot_be_taken_is_set_aside_and_blocks_nothing(service, agent_id, caplog):
     good, cut, *_ = batches_of(agent_id)
     anothers = batches_of("0" * 16)[2]
-    far_ahead = batches_of(agent_id, simulated_recording(1, 0.02, now_ms() + 400 * DAY_MS))[3]
+    far_ahead = batches_of(agent_id, simulated_recording(1, 0.02, now_ms() + 2 * DAY_MS))[3]
+    unset = batches_of(agent_id, simulated_recording(1, 0.02, 946_684_800_000))[4]
 
-    (ack,) = deliver(service, agent_id, [b"junk", cut[:-5], anothers, far_ahead, b"junk", good])
+    (ack,) = deliver(service, agent_id, [b"junk", cut[:-5], anothers, far_ahead, unset, b"junk", good])
 
-    assert ack["ranges"] == [[0, 3]]  # or the agent would send them for ever
-    assert (count_rows(service, schema.batches), count_rows(service, schema.set_aside)) == (1, 4)
-    for cause in ("not a wattsplit batch", "cut short", "another agent", "clock is wrong"):
+    assert ack["ranges"] == [[0, 4]]  # or the agent would send them for ever
+    assert (count_rows(service, schema.batches), count_rows(service, schema.set_aside)) == (1, 5)
+    for cause in ("not a wattsplit batch", "cut short", "another agent", "in the future", "was not set"):
         assert cause in caplog.text
 
 

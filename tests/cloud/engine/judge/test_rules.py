@@ -1,0 +1,243 @@
+"""What the judge finds, what it leaves alone, and what its mending gives."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from benchmarks import meter_faults
+from benchmarks.meter_faults import FAULTS, SOUND, Meter
+from benchmarks.readings import judged, real_homes, some_days, true_import_kwh
+from tests.cloud.engine.homes import FAMILY, START_MS, analyse, grid
+from tests.reference import reference_path
+from wattsplit.core.span import DAY_MS, HOUR_MS, MINUTE_MS, Span
+from wattsplit.engine.judge import kinds
+from wattsplit.engine.judge.counter_steps import taut_string
+from wattsplit.engine.judge.notes import fault_notes
+from wattsplit.engine.judge.sitting import Judge
+from wattsplit.engine.mains import Mains
+from wattsplit.engine.model import Fault, Verdict
+from wattsplit.engine.settings import Settings
+from wattsplit.extraction import extract
+from wattsplit.results.analysis import Analysis
+from wattsplit.simulate import simulate_home
+from wattsplit_shared.channel import BATTERY, GRID, SOLAR
+from wattsplit_shared.tables import EIGEN_DELTAS, MEAN_DELTAS, MINUTES, SAMPLES
+
+DAY_ROWS = 1440
+
+
+def family(seed, days=5, period_s=60):
+    home = simulate_home(seed, days=days, period_s=period_s, types=FAMILY)
+    return Meter.sound(home.t_ms, home.period_ms, home.mains_w)
+
+
+def plain_w(days, period_s=60):
+    """130 W, a fridge, a kettle every three hours, and a little noise."""
+    t_s = np.arange(0, days * 86_400, period_s)
+    noise_w = np.random.default_rng(1).integers(-2, 3, len(t_s))
+    return 130.0 + 80 * (t_s % 3600 < 1200) + 2200 * ((t_s - 4020) % 10_800 < 240) + noise_w
+
+
+def kinds_in(*series):
+    return {(fault.kind, fault.channel) for fault in judged(extract(series, deltas=False))[1].faults}
+
+
+def assert_is_right(meter):
+    recording, verdict = judged(extract(meter.readings(), deltas=False))
+    found, kept = {fault.kind for fault in verdict.faults} - {kinds.TURNING}, recording.tracks[GRID][MINUTES]
+    assert found == {meter.kind} - {""}
+    assert kept["import_j"].sum() / 3.6e6 == pytest.approx(true_import_kwh(meter, kept["t_ms"]), rel=0.01)
+
+
+@pytest.mark.parametrize("change", [*FAULTS, *SOUND])
+def test_each_fault_is_found_and_no_sound_meter_is_touched(change):
+    for seed, period_s in enumerate((20, 60)):
+        assert_is_right(change(family(seed, period_s=period_s), np.random.default_rng(seed)))
+
+
+def test_real_homes_are_sound_and_their_faults_are_found():
+    reference_path("homes")
+    changes = (meter_faults.reversed_part_way, meter_faults.frozen, meter_faults.false_zeros, meter_faults.spikes)
+    for number, (_, home) in enumerate(real_homes()):
+        rng = np.random.default_rng(number)
+        assert judged(extract(some_days(home, 30, rng).readings(), deltas=False))[1].faults == ()
+        assert_is_right(changes[number % len(changes)](some_days(home, 3, rng), rng))
+
+
+def arrive(recording, pieces):
+    """The verdict after each span has arrived in its turn."""
+    verdict, arrived = Verdict(), []
+    for piece in pieces:
+        arrived.append(recording.between(piece))
+        stored = type(recording).join(arrived)
+        days = np.unique(stored.tracks[GRID][MINUTES]["t_ms"] // DAY_MS).tolist()
+        judge = Judge(stored.between, days, verdict)
+        judge.read(judge.reopened(piece))
+        verdict = judge.verdict
+    return verdict
+
+
+@pytest.mark.parametrize("change", FAULTS)
+def test_the_verdict_does_not_depend_on_how_the_readings_arrive(change):
+    rng = np.random.default_rng(3)
+    recording = extract(change(family(3, days=6), rng).readings(), deltas=False)
+    pieces = [Span(t_ms, t_ms + 17 * HOUR_MS) for t_ms in range(*recording.extent(), 17 * HOUR_MS)]
+    whole = judged(recording)[1]
+    assert arrive(recording, pieces) == whole
+    assert arrive(recording, [pieces[i] for i in rng.permutation(len(pieces))]) == whole
+
+
+def test_a_sensor_stays_frozen_for_longer_than_the_judge_looks_back():
+    watts = plain_w(16)
+    watts[DAY_ROWS + 68 :] = watts[DAY_ROWS + 68]
+    recording = extract([grid(watts, 60)], deltas=False)
+    frozen = Fault(kinds.FROZEN, GRID, START_MS + DAY_MS + 69 * MINUTE_MS, START_MS + 16 * DAY_MS, watts[-1])
+    assert judged(recording)[1].faults == (frozen,)
+    assert arrive(recording, [Span(START_MS + 2 * DAY_MS, frozen.end_ms), Span(0, START_MS + 2 * DAY_MS)]).faults == (
+        frozen,
+    )
+
+
+@pytest.mark.parametrize(
+    "watts",
+    [
+        np.full(3 * DAY_ROWS, 500.0),  # a meter with no noise
+        np.repeat([100.0, 7400.0, 100.0, 0.0, 250.0], 600),
+        np.where(np.arange(3 * DAY_ROWS) % 200 < 30, 90.0, 0.0),  # one idle device
+        np.tile([0.0, 2000.0], DAY_ROWS),
+        np.minimum(plain_w(3) + 7000 * (np.arange(3 * DAY_ROWS) % DAY_ROWS < 200), 6000),  # the meter's range ends
+        80_000 + 50 * plain_w(3),  # a factory
+        plain_w(3) + 33_000 * (np.arange(3 * DAY_ROWS) % 700 < np.arange(3 * DAY_ROWS) // 700),  # an instant heater
+        plain_w(3) - 3000,  # a water wheel
+        plain_w(1)[:1],
+    ],
+)
+def test_odd_but_sound_readings_are_not_mended(watts):
+    assert kinds_in(grid(watts, 60)) <= {(kinds.UNEXPLAINED_EXPORT, GRID)}
+
+
+def test_a_reversed_clamp_is_known_within_a_night():
+    assert kinds_in(grid(-plain_w(1)[: 6 * 60], 60)) == {(kinds.REVERSED, GRID)}
+    assert kinds_in(grid(-plain_w(1)[:60], 60)) == {(kinds.UNEXPLAINED_EXPORT, GRID)}
+    assert kinds_in(grid(-plain_w(3).reshape(-1, 60).mean(axis=1), 3600)) == {(kinds.REVERSED, GRID)}
+
+
+def test_the_minute_in_which_a_clamp_is_turned_is_left_out():
+    watts = plain_w(2, 10)
+    watts[9003:] *= -1
+    minutes = judged(extract([grid(watts, 10)]))[0].tracks[GRID][MINUTES]
+    assert (len(minutes), minutes["export_j"].sum()) == (2 * DAY_ROWS - 1, 0)
+
+
+def test_measured_supplies_show_which_channel_is_reversed():
+    load_w = plain_w(3)
+    sun_w = meter_faults.sunshine_w(grid(load_w, 60).t_ms, np.random.default_rng(0))
+    assert kinds_in(grid(load_w - sun_w, 60), grid(-sun_w, 60, role=SOLAR)) == {(kinds.REVERSED, SOLAR)}
+    assert kinds_in(grid(sun_w - load_w, 60), grid(sun_w, 60, role=SOLAR)) == {(kinds.REVERSED, GRID)}
+    selling_w = 2500.0 * (np.arange(len(load_w)) % DAY_ROWS < 400)
+    assert not kinds_in(grid(load_w - selling_w, 60), grid(selling_w, 60, role=BATTERY))
+
+
+def test_a_battery_on_one_phase_is_no_reversed_clamp():
+    load_w = plain_w(3)
+    assert not kinds_in(grid(0 * load_w, 60), grid(-load_w, 60, phase=1), grid(load_w, 60, phase=2))
+
+
+def test_a_total_with_a_reversed_phase_in_it_is_doubted_and_not_taken_for_solar():
+    summary = analyse([grid(plain_w(3) - 0.5 * np.roll(plain_w(3), 25), 60)]).summary()
+    assert "one phase" in summary.notes[0]
+    assert summary.total_kwh == summary.import_kwh
+
+
+def test_a_fault_of_one_phase_is_mended_in_the_total():
+    one_w, other_w = plain_w(2), np.roll(plain_w(2), 25)
+    given_w = np.where(np.arange(len(one_w)) % 180 == 30, 0.0, one_w)
+    recording, _ = judged(
+        extract([grid(given_w + other_w, 60), grid(given_w, 60, phase=1), grid(other_w, 60, phase=2)])
+    )
+    np.testing.assert_allclose(recording.tracks[GRID][MINUTES]["import_j"] / 60, one_w + other_w, atol=5)
+
+
+@pytest.mark.parametrize("fault", ["zero", "spike", "late counter", "reversed"])
+def test_mending_gives_the_tables_of_a_sound_meter_and_leaves_the_facts(fault):
+    true_w = plain_w(1, 10)
+    given_w, rows = true_w.copy(), np.arange(200, len(true_w), 360)
+    given_w[rows] = {"spike": 70_000, "reversed": given_w[rows]}.get(fault, 0)
+    given_w[rows + 1] += true_w[rows] * (fault == "late counter")
+    sent = extract([grid(-given_w if fault == "reversed" else given_w, 10, means=fault == "late counter")])
+    facts = {table: rows.copy() for table, rows in sent.tracks[GRID].tables.items()}
+
+    mended, sound = judged(sent)[0].tracks[GRID], extract([grid(true_w, 10)]).tracks[GRID]
+
+    assert all(np.array_equal(sent.tracks[GRID][table], rows) for table, rows in facts.items())
+    assert np.array_equal(mended[SAMPLES], sound[SAMPLES])
+    for column in ("min_dw", "max_dw", "import_j"):
+        np.testing.assert_allclose(mended[MINUTES][column], sound[MINUTES][column], atol=60)
+    for table in (MEAN_DELTAS, EIGEN_DELTAS):
+        assert np.array_equal(mended[table]["t_ms"], sound[table]["t_ms"])
+
+
+def test_a_spike_that_lasts_is_left_out():
+    watts = plain_w(1)
+    watts[500:540] = 400_000
+    assert len(judged(extract([grid(watts, 60)]))[0].tracks[GRID][MINUTES]) == DAY_ROWS - 40
+
+
+def test_the_taut_string_keeps_to_its_tube_and_bends_only_where_it_touches():
+    rng = np.random.default_rng(0)
+    x, y = np.cumsum(rng.uniform(0.5, 2, 400)), np.cumsum(rng.integers(0, 3, 400) * rng.integers(0, 2, 400)) * 1.0
+    slopes = taut_string(x, y, 0.5)
+    above = y[0] + np.cumsum(slopes * np.diff(x)) - y[1:]
+    bends = np.sign(np.diff(slopes).round(9))
+    assert np.abs(above).max() <= 0.5 + 1e-9
+    assert above[-1] == pytest.approx(0, abs=1e-9)
+    np.testing.assert_allclose(above[:-1][bends != 0], 0.5 * bends[bends != 0], atol=1e-9)
+
+
+@pytest.mark.parametrize(("period_s", "load_w"), [(1, 60), (10, 2000), (30, 400)])
+def test_a_load_that_switches_at_every_reading_is_not_always_on(period_s, load_w):
+    watts = plain_w(1, period_s)[: 6 * 3600 // period_s]
+    summary = analyse([grid(watts + load_w * (np.arange(len(watts)) % 2), period_s)]).summary()
+    assert summary.always_on_kwh == pytest.approx(0.130 * 6, rel=0.03)
+
+
+def test_a_noisy_meter_keeps_its_always_on():
+    watts = np.random.default_rng(0).normal(300, 40, 6 * 1200)
+    assert analyse([grid(watts, 3)]).summary().always_on_kwh > 0.275 * 6
+
+
+@pytest.mark.parametrize("noise_w", [0, 0.7])
+def test_an_idle_device_is_no_battery(noise_w):
+    watts = 2000.0 * (plain_w(3) > 2000) + 80 * (np.arange(3 * DAY_ROWS) % 60 < 20)
+    summary = analyse([grid(watts + np.random.default_rng(0).normal(0, noise_w, len(watts)), 60)]).summary()
+    assert (summary.total_kwh, summary.notes) == (summary.import_kwh, ())
+
+
+def test_a_battery_without_sun_adds_nothing_to_the_import():
+    watts = np.where(np.arange(3 * DAY_ROWS) % DAY_ROWS < 700, 0.0, plain_w(3))
+    watts = watts + np.random.default_rng(0).normal(0, 6, len(watts))
+    summary = analyse([grid(watts, 60)]).summary()
+    assert "battery" in summary.notes[-1]
+    assert summary.total_kwh == summary.import_kwh
+
+
+def test_only_auto_sees_the_readings_through_the_noise_filter(monkeypatch):
+    recording = extract([grid(np.random.default_rng(0).normal(300, 20, 20_000), 1)])
+    seen = []
+    monkeypatch.setattr("wattsplit.engine.sts_ugsp.method.learn", lambda mains, model, _: seen.append(mains) or model)
+    monkeypatch.setattr("wattsplit.engine.pipeline._can_be_split", lambda mains: not seen)
+    Analysis(recording, Settings("sts-ugsp"))
+    assert (
+        len(seen[0].transitions.t_ms) == len(recording.tracks[GRID][SAMPLES]) > 5 * len(Mains(recording).grid[SAMPLES])
+    )
+
+
+def test_notes_give_local_dates_and_only_those_of_the_span_asked_for():
+    frozen = Fault(kinds.FROZEN, "grid.l2", START_MS + HOUR_MS, START_MS + 4 * HOUR_MS, 210.0)
+    later = replace(frozen, start_ms=START_MS + 9 * DAY_MS, end_ms=START_MS + 10 * DAY_MS)
+    assert fault_notes([frozen, later], Span(START_MS, START_MS + DAY_MS), "Asia/Tokyo") == [
+        "Phase 2 of the meter was frozen, repeating one reading, on 5 Jan 2026 from 10:00 to 13:00. "
+        "That time is left out: 3 h."
+    ]
+    assert fault_notes([frozen, later], Span(START_MS + DAY_MS, START_MS + 2 * DAY_MS), "UTC") == []
