@@ -99,7 +99,7 @@ def channels(flows: Flows, notes: list[str]) -> list[Readings]:
         both_ways = _both_ways(imported, export, grid)
         exports = _phases(flows.traces.get(Flow.EXPORT, {}))
         phases = {n: add([(1, one), (-1, _positive(exports[n]))]) for n, one in phases.items() if n in exports}
-    elif is_signed and _is_reversed(grid, supplies):
+    elif is_signed and not supplies and _is_written_as_debit(grid):
         grid, phases = add([(-1, grid)]), {n: add([(-1, one)]) for n, one in phases.items()}
         notes.append("The file counts power from the grid as negative, so its sign is turned round.")
 
@@ -183,20 +183,14 @@ def _exceeds(solar: LoggedSeries | None, trace: LoggedSeries) -> bool:
     return solar is not None and bool(np.mean(_beside(trace, solar) > _some(trace) + _NOISE_W) > 0.01)
 
 
-def _impossible_share(consumption_w: Values) -> float:
-    return float(np.mean(consumption_w < -_NOISE_W))
-
-
 def _is_never_positive(trace: LoggedSeries) -> bool:
     """Through a night too, so that it cannot be export."""
     return bool(trace.t_ms[-1] - trace.t_ms[0] >= DAY_MS and np.mean(_some(trace) > 0) < 0.001)
 
 
-def _is_reversed(grid: LoggedSeries, supplies: list[LoggedSeries]) -> bool:
-    if not supplies:
-        return _is_never_positive(grid)
-    supplied_w = sum(np.nan_to_num(_beside(grid, trace)) for trace in supplies)
-    return _impossible_share(supplied_w + _some(grid)) > 0.05 + 5 * _impossible_share(supplied_w - _some(grid))
+def _is_written_as_debit(grid: LoggedSeries) -> bool:
+    """As on a bill. Where the rows show day and night, the sign is for the engine's judge of readings to find."""
+    return usual_step_ms(grid.t_ms) > _LONGEST_STEP_TO_SEE_SUN_MS and _is_never_positive(grid)
 
 
 def _battery(

@@ -52,7 +52,7 @@ CASES = {
     "dsmr in kw": ({"power_consumption": IN / 1000, "power_production": OUT / 1000}, {"grid": NET}),
     "load and solar": ({"Consumption (W)": LOAD, "Production (W)": SUN}, {"grid": NET, "solar": SUN}),
     "power and solar": ({"power": LOAD, "solar": SUN / 1000}, {"grid": NET, "solar": SUN}),
-    "reversed grid": ({"grid": -NET, "pv": SUN}, {"grid": NET, "solar": SUN}),
+    "reversed grid, which is the judge's to turn": ({"grid": -NET, "pv": SUN}, {"grid": -NET, "solar": SUN}),
     "battery": (
         {"Grid W": NET - BATTERY, "Solar W": SUN, "Battery W": -BATTERY, "Battery SoC": LOAD % 100},
         {"grid": NET - BATTERY, "solar": SUN, "battery": BATTERY},
