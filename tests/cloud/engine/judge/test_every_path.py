@@ -1,0 +1,155 @@
+"""A file and a live meter get one verdict, and the totals, the timeline, the page and the live state all follow it."""
+
+import json
+
+import numpy as np
+import pytest
+
+from benchmarks.meter_faults import FAULTS, Meter
+from benchmarks.readings import true_import_kwh
+from tests.cloud.engine.homes import grid
+from tests.cloud.engine.judge.test_rules import family, plain_w
+from tests.reference import ROOT
+from tests.stack import add_agent, add_home, deliver, summary_of
+from wattsplit.commands.cli import main
+from wattsplit.core.span import DAY_MS, HOUR_MS, MINUTE_MS, Span
+from wattsplit.engine.settings import Settings
+from wattsplit.extraction import extract
+from wattsplit.results.analysis import Analysis
+from wattsplit.service.live.catalogue import Catalogue
+from wattsplit.service.live.counters import Counters
+from wattsplit.service.live.home import Home, Present
+from wattsplit.service.live.messages import Live
+from wattsplit.service.worker.job import catch_up
+from wattsplit.store import backlog, households, recordings
+from wattsplit.store.history import StoredHistory
+from wattsplit_edge.reading import Reading, Source
+from wattsplit_edge.recorder import Recorder
+from wattsplit_shared import wire
+from wattsplit_shared.channel import GRID
+from wattsplit_shared.tables import MINUTES
+
+SAMPLES = ROOT / "tests/samples/meter_faults"
+# The made-up logs of a meter's fault, with what the note on each says.
+CASES = {
+    "one_huge_spike.csv": "1 impossible reading of over 30 kW on 3 Feb 2025 at 02:30",
+    "clamp_reversed_part_way.csv": "sign reversed from 4 Feb 2025 at 16:01 to 6 Feb 2025 at 00:00",
+    "replay_reversed_clamp.csv": "sign reversed from 3 Feb 2025 at 00:00 to 5 Feb 2025 at 00:00",
+    "stuck_sensor.csv": "frozen, repeating one reading, on 3 Feb 2025 from 01:08 to 13:07",
+    "power_drops_to_zero.csv": "false zero 108 times",
+    "counter_in_wh_steps.csv": "steps of 1 Wh",
+    "whole_kwh_counter.csv": "too coarse",
+}
+
+
+@pytest.fixture
+def database_url():
+    return ""
+
+
+def analyze(path, capsys):
+    assert not main(["analyze", str(path), "--json"])
+    return json.loads(capsys.readouterr().out)
+
+
+def send(service, home, meter, parts):
+    """Through the agent's extractor and ingest, with an analysis after each part."""
+    agent_id, recorder, source = add_agent(service, home.id), Recorder(), Source()
+    mean_of_ms = meter.period_ms * meter.means
+    for sequence, rows in enumerate(np.array_split(np.arange(len(meter.t_ms)), parts)):
+        for row in rows.tolist():
+            phases = [(float(watts[row]), None) for watts in meter.phases_w]
+            reading = Reading(float(meter.given_w[row]), phases=phases, mean_of_ms=mean_of_ms)
+            recorder.add(source, source.corrected(reading), int(meter.t_ms[row]) + mean_of_ms, 0)
+        batch = wire.Batch(agent_id, 1, sequence, recorder.take(0, final=sequence == parts - 1))
+        deliver(service, agent_id, [wire.encode(batch)])
+        catch_up(service.database)
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_each_faulty_log_gives_its_answer(name, capsys):
+    wanted = json.loads((SAMPLES / "expected.json").read_text())[name]["want"]
+    summary = analyze(SAMPLES / name, capsys)
+    for figure, kwh in ({"import_kwh": 23.2} if isinstance(wanted, str) else wanted).items():
+        assert summary[figure] == pytest.approx(kwh, rel=0.03 if figure == "always_on_kwh" else 0.001)
+    assert summary["total_kwh"] == summary["import_kwh"]
+    assert [CASES[name] in note for note in summary["notes"]] == [True]
+
+
+def test_the_reversed_log_gives_its_answer_through_the_agent_and_the_page_says_why(service, client):
+    t_s, watts = np.loadtxt(SAMPLES / "replay_reversed_clamp.csv", delimiter=",", skiprows=1).T
+    home = add_home(service)
+    send(service, home, Meter.sound(t_s.astype(np.int64) * 1000, MINUTE_MS, watts), parts=4)
+
+    summary = summary_of(service, home.id)
+    assert (summary.total_kwh, summary.import_kwh, summary.export_kwh) == pytest.approx((15.467, 15.467, 0), abs=1e-3)
+    assert [CASES["replay_reversed_clamp.csv"] in note for note in summary.notes] == [True]
+    assert summary.notes[0] in client.get(f"/households/{home.id}/overview", headers=home.headers).text
+    with service.database.read() as db:
+        assert not recordings.read(db, home.id, backlog.ALL_TIME).tracks[GRID][MINUTES]["import_j"].any()
+
+
+def write_log(path, meter):
+    columns = {f"power_l{phase}_w": watts for phase, watts in enumerate(meter.phases_w, 1)} or {
+        "power_w": meter.given_w
+    }
+    if meter.means:
+        columns = {"energy_wh": meter.given_w * meter.period_ms / HOUR_MS}
+    table = np.column_stack([meter.t_ms // 1000, *columns.values()])
+    np.savetxt(path, table, "%.12g", ",", header=",".join(["timestamp", *columns]), comments="")
+    return path
+
+
+@pytest.mark.parametrize("seed", range(len(FAULTS)), ids=[change.__name__ for change in FAULTS])
+def test_the_total_is_right_for_the_time_that_is_kept(seed, service, tmp_path, capsys):
+    meter = FAULTS[seed](family(seed, days=2, period_s=120), np.random.default_rng(seed))
+    home = add_home(service)
+    send(service, home, meter, parts=2)
+    live, from_file = summary_of(service, home.id), analyze(write_log(tmp_path / "log.csv", meter), capsys)
+
+    with service.database.read() as db:
+        history = StoredHistory(db, households.get(db, home.id))
+        timeline, verdict = history.mains_power(history.extent), history.model.verdict
+    minute_ms = np.arange(*history.extent, MINUTE_MS)
+    true_kwh = true_import_kwh(meter, minute_ms[~np.isnan(timeline.at(minute_ms))])
+    assert meter.kind in {fault.kind for fault in verdict.faults}
+    assert (live.import_kwh, from_file["import_kwh"]) == pytest.approx((true_kwh, true_kwh), rel=0.01)
+    assert timeline.joules(*np.array([history.extent]).T)[0] / 3.6e6 == pytest.approx(
+        live.import_kwh - live.export_kwh, abs=0.01
+    )
+    assert live.notes[0] == from_file["notes"][0]
+    if not live.export_kwh:
+        assert (live.total_kwh, from_file["total_kwh"]) == (live.import_kwh, from_file["import_kwh"])
+
+
+def test_a_note_outlives_later_windows_and_analysing_again_changes_nothing():
+    watts = plain_w(32)
+    watts[100] = 900_000
+    recording = extract([grid(watts, 60)], deltas=False)
+    first = Analysis(recording, Settings())
+    again = Analysis(recording, Settings(), model=first.model)
+    assert "impossible reading of over 30 kW on 5 Jan 2026 at 01:40" in first.summary().notes[0]
+    assert (again.model.verdict, again.summary().total_kwh) == (first.model.verdict, first.summary().total_kwh)
+    assert not first.notes(Span(first.extent.start_ms + DAY_MS, first.extent.end_ms))
+
+
+def live_grid_w(series, *messages):
+    """What the live state shows after each message, a minute apart, that follows these readings."""
+    analysis = Analysis(extract(series, deltas=False), Settings())
+    home, now_ms, shown_w = Home("home", Present(), Catalogue(), Counters()), analysis.extent.end_ms, []
+    home.take_analysis(analysis, now_ms, HOUR_MS)
+    for power_w in messages:
+        now_ms += MINUTE_MS
+        home.take_live(Live(now_ms, power_w if isinstance(power_w, dict) else {GRID: power_w}), now_ms)
+        shown_w.append(home.now(now_ms).grid_w)
+    return shown_w
+
+
+def test_the_live_state_follows_the_verdict():
+    watts, rows = plain_w(1), np.arange(1440)
+    assert live_grid_w([grid(watts, 60)], 140, 900_000, 0, -50) == [140, 140, 0, -50]
+    assert live_grid_w([grid(-watts, 60)], -140) == [140]
+    assert live_grid_w([grid(watts * (rows % 50 != 30), 60)], 140, 0) == [140, 140]
+    assert live_grid_w([grid(np.where(rows < 1000, watts, 777), 60)], 777, 140) == [None, 140]
+    phases = [grid(watts, 60), grid(2 * watts, 60, phase=1), grid(-watts, 60, phase=2)]
+    assert live_grid_w(phases, {GRID: 100, "grid.l1": 300, "grid.l2": -200}) == [500]
