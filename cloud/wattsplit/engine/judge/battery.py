@@ -8,11 +8,12 @@ from wattsplit.engine.judge.minutes import at_rest, runs_of
 HELD_WITHIN_W = 20
 _LEAST_SHARE_HELD = 0.15
 _FURTHEST_SET_POINT_W = 150
-_MOST_SHARE_AT_OTHER_LEVELS = 0.1  # of the minutes at the set point. A fridge alone gives 0.2 and more.
+_MOST_SHARE_AT_OTHER_LEVELS = 0.1  # of the minutes at the set point
+_LONGEST_CYCLE_MINUTES = 180  # of a fridge
 _LEAST_HELD_MINUTES = 180
 _LARGE_FLOW_W = 300
 _LEAST_SPELLS_OF_IMPORT = 3
-_LEAST_HOURS_OF_EXPORT = 3
+_LEAST_HOURS_OF_EXPORT = 2
 
 
 def set_point_w(mean_w: Floats) -> float:
@@ -26,12 +27,14 @@ def set_point_w(mean_w: Floats) -> float:
     level_w = float(np.median(slight_w))
     held = np.abs(mean_w - level_w) < HELD_WITHIN_W
     elsewhere = at_rest(mean_w) & ~held & (mean_w < 0) & (mean_w > level_w - _LARGE_FLOW_W)
-    if held.sum() < _LEAST_HELD_MINUTES or elsewhere.sum() > _MOST_SHARE_AT_OTHER_LEVELS * held.sum():
+    returns = np.diff(np.cumsum(elsewhere)[held]) > 0  # to the set point, after resting at another level
+    cycles = returns.sum() * _LONGEST_CYCLE_MINUTES > held.sum()
+    if held.sum() < _LEAST_HELD_MINUTES or cycles or elsewhere.sum() > _MOST_SHARE_AT_OTHER_LEVELS * held.sum():
         return 0.0
     # An empty flat behind a reversed clamp is as still, but it never needs the grid and has no sun to sell.
     imports = len(runs_of(mean_w > HELD_WITHIN_W)[0]) >= _LEAST_SPELLS_OF_IMPORT
     hours_w = mean_w[: len(mean_w) // 60 * 60].reshape(-1, 60)
-    exports = np.count_nonzero(hours_w.max(axis=1) < -_LARGE_FLOW_W) >= _LEAST_HOURS_OF_EXPORT
+    exports = np.count_nonzero(np.median(hours_w, axis=1) < -_LARGE_FLOW_W) >= _LEAST_HOURS_OF_EXPORT
     return level_w if imports or exports else 0.0
 
 

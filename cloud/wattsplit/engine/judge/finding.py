@@ -17,7 +17,7 @@ from wattsplit.engine.model import Fault
 from wattsplit_shared.channel import BATTERY, GRID, SOLAR, WHOLE
 from wattsplit_shared.tables import MINUTES, SAMPLES
 
-RULES_VERSION = 2  # raise it when a rule changes: stored histories are then judged and analysed again
+RULES_VERSION = 1  # raise it when a rule changes: stored histories are then judged and analysed again
 REACH_MS = 3 * DAY_MS
 
 # Real homes' meters were still for half an hour at most. An inverter may stay at its limit for much of a day.
@@ -34,7 +34,7 @@ def find_faults(nearby: Recording, day: Span, day_before: list[Fault]) -> list[F
         label: _Hearing(track, day) for label, track in nearby.tracks.items() if len(rows_between(track[MINUTES], day))
     }
     faults = [fault for hearing in hearings.values() for fault in hearing.false_readings(day_before)]
-    faults += _faults_of_sign(hearings, nearby)
+    faults += _faults_of_sign(hearings, nearby, day_before)
     return [fault for fault in faults if fault.start_ms < fault.end_ms]
 
 
@@ -126,7 +126,7 @@ class _Hearing:
         return (fault for fault in day_before if (fault.kind, fault.channel, fault.end_ms) == wanted)
 
 
-def _faults_of_sign(hearings: dict[str, _Hearing], nearby: Recording) -> list[Fault]:
+def _faults_of_sign(hearings: dict[str, _Hearing], nearby: Recording, day_before: list[Fault]) -> list[Fault]:
     solars = [one for one in hearings.values() if one.channel.role == SOLAR and _generates_negatively(one.nearby)]
     faults = [one.fault(kinds.REVERSED, one.day) for one in solars]
     if (grid := hearings.get(GRID)) is None:
@@ -142,7 +142,7 @@ def _faults_of_sign(hearings: dict[str, _Hearing], nearby: Recording) -> list[Fa
         for track in nearby.tracks.values()
         if track.channel.role in (SOLAR, BATTERY) and track.channel.phase == WHOLE
     ]
-    return faults + (grid.reversals() or (_imbalance(grid, supplies) if supplies else _odd_export(grid)))
+    return faults + (grid.reversals() or (_imbalance(grid, supplies) if supplies else _odd_export(grid, day_before)))
 
 
 def _generates_negatively(minutes: Minutes) -> bool:
@@ -164,12 +164,16 @@ def _imbalance(grid: _Hearing, supplies: list[tuple[int, Track]]) -> list[Fault]
     return [grid.fault(kinds.REVERSED, grid.day)] if is_reversed else []
 
 
-def _odd_export(grid: _Hearing) -> list[Fault]:
+def _odd_export(grid: _Hearing, day_before: list[Fault]) -> list[Fault]:
     """Export that shows as import, or that the sun does not explain."""
     minutes = grid.nearby
     exporting = np.flatnonzero(grid.today.mean_w < -sun.EXPORT_W)
     if not len(exporting):
-        return [grid.fault(kinds.UNSIGNED_SOLAR, span) for span in sun.unsigned_daylight(minutes, grid.day)]
+        daylight = sun.unsigned_daylight(minutes, grid.day)
+        if not daylight and sun.dips_without_crossing(grid.today):  # once it is known, less evidence will do
+            known = (fault for fault in day_before if fault.kind == kinds.UNSIGNED_SOLAR)
+            daylight = [Span(fault.start_ms + DAY_MS, fault.end_ms + DAY_MS) for fault in known]
+        return [grid.fault(kinds.UNSIGNED_SOLAR, span) for span in daylight]
     if (
         len(exporting) < _LEAST_UNEXPLAINED_MINUTES
         or sun.export_follows_the_sun(minutes.t_ms, minutes.mean_w, minutes.period_ms)

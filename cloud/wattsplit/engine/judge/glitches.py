@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from wattsplit.core.arrays import Floats, Times
 from wattsplit.core.recording import Rows
@@ -15,6 +16,7 @@ SPIKE_W = 30_000  # above a motor's inrush and most instant water heaters, and b
 LASTING_SPIKE_W = 60_000  # above a 200 A or a three-phase 80 A supply
 TIMES_THE_USUAL_PEAK = 10
 _TIMES_THE_LASTING_PEAK = 2
+_LASTING_READINGS, _LASTING_MINUTES = 3, (3, 6)  # power lasts if it holds for so many readings, within these limits
 
 _LEAST_BASE_LOAD_W = 15
 _QUIET_MS = 3 * HOUR_MS
@@ -62,8 +64,9 @@ def spike_limit_w(minutes: Minutes) -> float:
     hard_limit_w = max(LASTING_SPIKE_W, TIMES_THE_USUAL_PEAK * percentile(size_w, 75))
     kept_up_w = np.maximum(np.maximum(minutes.low_w, -minutes.high_w), 0.0)
     kept_up_w[kept_up_w > hard_limit_w] = 0.0
-    for_three_minutes_w = np.minimum(np.minimum(kept_up_w[2:], kept_up_w[1:-1]), kept_up_w[:-2])
-    return float(round(np.clip(_TIMES_THE_LASTING_PEAK * for_three_minutes_w.max(initial=0), SPIKE_W, hard_limit_w)))
+    length = int(np.clip(np.ceil(_LASTING_READINGS * minutes.period_ms / MINUTE_MS), *_LASTING_MINUTES))
+    lasting_w = sliding_window_view(np.append(kept_up_w, np.zeros(length)), length).min(axis=1).max()
+    return float(round(np.clip(_TIMES_THE_LASTING_PEAK * lasting_w, SPIKE_W, hard_limit_w)))
 
 
 def spikes(samples: Rows, limit_w: Floats | float) -> Glitches:

@@ -56,7 +56,8 @@ def _repaired(track: Track, faults: list[Fault]) -> Track:
     for step_wh in {fault.size for fault in found}:
         power = power_of_track(track)
         stepping = inside(power.t_ms, *_bounds_ms(fault for fault in found if fault.size == step_wh))
-        track = replaced(track, smoothed(Steps(power.t_ms, np.where(stepping, power.watts, np.nan)), step_wh))
+        smooth = smoothed(Steps(power.t_ms, np.where(stepping, power.watts, np.nan)), step_wh)
+        track = shifted(track, Steps(power.t_ms, smooth.watts - power.watts), power)
     if found := _of(faults, kinds.REVERSED):
         track = turned_round(track, *_bounds_ms(found))
     return track

@@ -35,6 +35,7 @@ _BASE_LOAD_DRIFT = 0.15
 _LEAST_SHARE_AT_BASE = 0.2  # of a night's minutes, between a fridge's cycles
 _SMALL_LOAD_W = 30
 _LARGE_LOAD_W = 300
+_KETTLE_W = 1000  # at least. Balcony panels export less.
 
 _LEAST_SHARE_AT_REST = 0.07  # of the negative minutes. The most restless homes tried had 0.09.
 _TIMES_AS_RESTFUL = 3
@@ -42,7 +43,8 @@ _TIMES_AS_RESTFUL = 3
 _SHORTEST_TURN_MINUTES = 10
 _DUSK_MINUTES = 45  # how long the sun takes to cover a base load, at most
 _LIKE_BASE_LOADS = 4  # the factor by which the level may differ on the two sides of a turn
-_MOST_TURNS = 4  # among the runs that tell, in a week. More are a generator's daily habit.
+# In a week, among the runs that tell. More turns are a generator's habit.
+_MOST_TURNS, _MOST_TURNS_BESIDE_SOLAR = 4, 1
 
 _LEAST_SHARE_IMPOSSIBLE = 0.05
 _TIMES_AS_IMPOSSIBLE = 5
@@ -90,7 +92,7 @@ def _rests_only_when_negative(minutes: Minutes, day: Span) -> bool:
 
 def _is_a_large_load(peak_w: float, base_w: float) -> bool:
     """An inverter at its limit is as level as a base load, but no large load ever adds to its export."""
-    return bool(peak_w >= 2 * base_w + _LARGE_LOAD_W)
+    return bool(peak_w >= base_w + _KETTLE_W)
 
 
 def only_balances_reversed(grid_w: Floats, supplied_w: Floats) -> bool:
@@ -123,13 +125,15 @@ class _Runs:
         if not facing.any():
             return facing
         facing[self._showing_consumption(_RIGHT)] = _RIGHT
-        sharp = np.array([bool(way) and self._has_sharp_ends(run) for run, way in enumerate(facing)])
-        if sharp[facing != _UNKNOWN].all() and self._counts[sharp].sum() > self._counts.sum() / 2:
+        if not all(self._has_sharp_ends(run) for run in np.flatnonzero(facing == _REVERSED).tolist()):
+            return _unless_habitual(facing, _MOST_TURNS_BESIDE_SOLAR)
+        sharp = [run for run in np.flatnonzero(facing).tolist() if self._has_sharp_ends(run)]
+        if len(sharp) == np.count_nonzero(facing) and self._counts[sharp].sum() > self._counts.sum() / 2:
             return self._signs  # the sun takes no part, so every negative run is reversed
         for run in np.flatnonzero((self._signs > 0) & (facing == _UNKNOWN)).tolist():
-            if sharp[max(run - 1, 0) : run + 2].any() and self._is_mirrored(run):
+            if _REVERSED in facing[max(run - 1, 0) : run + 2] and self._is_mirrored(run):
                 facing[run] = _RIGHT
-        return facing if np.count_nonzero(np.diff(facing[facing != _UNKNOWN])) <= _MOST_TURNS else 0 * facing
+        return _unless_habitual(facing, _MOST_TURNS)
 
     def _showing_consumption(self, sign: int) -> list[int]:
         """The runs of that sign that cannot be export: they outlast the daylight, or hold a home's night."""
@@ -206,6 +210,10 @@ class _Runs:
         crossings = np.count_nonzero(np.diff(self._minutes.mean_w[around][~has_false_zero] > 0))
         resting_at_zero = np.count_nonzero(low) > _SHORTEST_TURN_MINUTES
         return bool((low & ~both_ways & ~has_false_zero).any() or resting_at_zero or crossings > 2)
+
+
+def _unless_habitual(facing: Times, most_turns: int) -> Times:
+    return facing if np.count_nonzero(np.diff(facing[facing != _UNKNOWN])) <= most_turns else 0 * facing
 
 
 def _spread(facing: Times) -> Times:

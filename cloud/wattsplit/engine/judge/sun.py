@@ -72,6 +72,10 @@ def unsigned_daylight(minutes: Minutes, day: Span) -> list[Span]:
     return [Span(start_ms, start_ms + length_ms).widened(_TWILIGHT_MS) for start_ms in dawns_ms]
 
 
+def dips_without_crossing(minutes: Minutes) -> bool:
+    return bool(0 < minutes.low_w.min() < _LEAST_BASE_LOAD_W)
+
+
 def _base_load_w(t_ms: Times, level_w: Floats) -> float:
     """The lowest level in the night: those hours of the clock in which the level rests longest near its lowest."""
     hour, lowest_w = t_ms // HOUR_MS % 24, np.full(24, np.inf)

@@ -9,7 +9,7 @@ import msgspec
 from msgspec import UNSET, UnsetType
 from sqlalchemy import Connection
 
-from wattsplit.core.span import DAY_MS, MINUTE_MS
+from wattsplit.core.span import MINUTE_MS
 from wattsplit.service.context import Service
 from wattsplit.service.ingest.inbox import Message
 from wattsplit.service.live import hooks
@@ -18,11 +18,11 @@ from wattsplit.service.rates import RateLimit
 from wattsplit.store import agents, backlog, batches, properties
 from wattsplit.store.database import now_ms
 from wattsplit_shared import topics, wire
+from wattsplit_shared.log_habits import FURTHEST_AHEAD_MS
 
 log = logging.getLogger(__name__)
 
 _LIVE_MS = 15 * MINUTE_MS  # data older than this is a replay or a backlog
-FURTHEST_AHEAD_MS = DAY_MS
 _LOGGED_PER_MINUTE = 20
 
 Number = Annotated[int, msgspec.Meta(ge=-(2**53), le=2**53)] | None | UnsetType

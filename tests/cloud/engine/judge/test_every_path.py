@@ -7,8 +7,8 @@ import pytest
 
 from benchmarks.meter_faults import FAULTS, Meter
 from benchmarks.readings import true_import_kwh
-from tests.cloud.engine.homes import grid
-from tests.cloud.engine.judge.test_rules import family, plain_w
+from tests.cloud.engine.homes import FAMILY, grid
+from tests.cloud.engine.judge.test_rules import plain_w
 from tests.reference import ROOT
 from tests.stack import add_agent, add_home, deliver, summary_of
 from wattsplit.commands.cli import main
@@ -21,6 +21,7 @@ from wattsplit.service.live.counters import Counters
 from wattsplit.service.live.home import Home, Present
 from wattsplit.service.live.messages import Live
 from wattsplit.service.worker.job import catch_up
+from wattsplit.simulate import simulate_home
 from wattsplit.store import backlog, households, recordings
 from wattsplit.store.history import StoredHistory
 from wattsplit_edge.reading import Reading, Source
@@ -102,7 +103,9 @@ def write_log(path, meter):
 
 @pytest.mark.parametrize("seed", range(len(FAULTS)), ids=[change.__name__ for change in FAULTS])
 def test_the_total_is_right_for_the_time_that_is_kept(seed, service, tmp_path, capsys):
-    meter = FAULTS[seed](family(seed, days=2, period_s=120), np.random.default_rng(seed))
+    simulated = simulate_home(seed, days=2, period_s=120, types=FAMILY)
+    sound = Meter.sound(simulated.t_ms, simulated.period_ms, simulated.mains_w)
+    meter = FAULTS[seed](sound, np.random.default_rng(seed))
     home = add_home(service)
     send(service, home, meter, parts=2)
     live, from_file = summary_of(service, home.id), analyze(write_log(tmp_path / "log.csv", meter), capsys)

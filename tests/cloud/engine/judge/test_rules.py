@@ -8,7 +8,7 @@ import pytest
 from benchmarks import meter_faults
 from benchmarks.meter_faults import FAULTS, SOUND, Meter
 from benchmarks.readings import judged, real_homes, some_days, true_import_kwh
-from tests.cloud.engine.homes import FAMILY, START_MS, analyse, grid
+from tests.cloud.engine.homes import START_MS, analyse, grid
 from tests.reference import reference_path
 from wattsplit.core.span import DAY_MS, HOUR_MS, MINUTE_MS, Span
 from wattsplit.engine.judge import kinds
@@ -16,11 +16,11 @@ from wattsplit.engine.judge.counter_steps import taut_string
 from wattsplit.engine.judge.notes import fault_notes
 from wattsplit.engine.judge.sitting import Judge
 from wattsplit.engine.mains import Mains
-from wattsplit.engine.model import Fault, Verdict
+from wattsplit.engine.model import Fault, Supply, Verdict
 from wattsplit.engine.settings import Settings
+from wattsplit.engine.supply import assess_supply, hidden_supply_j
 from wattsplit.extraction import extract
 from wattsplit.results.analysis import Analysis
-from wattsplit.simulate import simulate_home
 from wattsplit_shared.channel import BATTERY, GRID, SOLAR
 from wattsplit_shared.tables import EIGEN_DELTAS, MEAN_DELTAS, MINUTES, SAMPLES
 
@@ -28,8 +28,13 @@ DAY_ROWS = 1440
 
 
 def family(seed, days=5, period_s=60):
-    home = simulate_home(seed, days=days, period_s=period_s, types=FAMILY)
-    return Meter.sound(home.t_ms, home.period_ms, home.mains_w)
+    """A base load, a fridge, and lamps, kettles and ovens at any time. It does not change with the simulator."""
+    rng, t_s = np.random.default_rng(seed), np.arange(0, days * 86_400, period_s)
+    watts = rng.normal(rng.uniform(60, 250), 2, len(t_s)) + 90 * (t_s % rng.uniform(2500, 5000) < 1100)
+    for load_w, seconds, runs_a_day in ((60, 5000, 3), (2200, 200, 6), (2600, 2400, 1)):
+        for start_s in rng.uniform(0, t_s[-1], days * runs_a_day):
+            watts += load_w * ((t_s >= start_s) & (t_s < start_s + seconds))
+    return Meter.sound(START_MS + 1000 * t_s, 1000 * period_s, watts.round(1))
 
 
 def plain_w(days, period_s=60):
@@ -241,3 +246,18 @@ def test_notes_give_local_dates_and_only_those_of_the_span_asked_for():
         "That time is left out: 3 h."
     ]
     assert fault_notes([frozen, later], Span(START_MS + DAY_MS, START_MS + 2 * DAY_MS), "UTC") == []
+
+
+def test_hidden_solar_supplies_no_more_than_its_peak_and_is_forgotten_with_its_evidence():
+    load_w = plain_w(2)
+    sun_w = 900 * np.cos(2 * np.pi * (np.arange(len(load_w)) / DAY_ROWS - 0.5)).clip(min=0)
+    sunny, dark = (Mains(extract([grid(watts, 60)], deltas=False)) for watts in (load_w - sun_w, load_w))
+    supply = assess_supply(sunny, Supply())
+    assert supply.solar_peak_w == pytest.approx(900, rel=0.1)
+
+    supplied_j = hidden_supply_j(np.full(len(load_w), 7000.0 * 60), sunny, supply)
+    assert supplied_j.max() <= 60 * supply.solar_peak_w
+    assert supplied_j.sum() + sunny.minutes["export_j"].sum() == pytest.approx(2 * 8 * 3600 * supply.solar_peak_w)
+    assert assess_supply(dark, supply) == Supply()
+    earlier = replace(supply, solar_seen_ms=START_MS - DAY_MS)
+    assert assess_supply(dark, earlier) == earlier
