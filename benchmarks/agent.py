@@ -150,11 +150,17 @@ def replay(folder: Path, options: argparse.Namespace) -> None:
     with Serve(folder) as service:
         config = service.add_household()["agent_config"]
         before, started_s = os.times(), time.monotonic()
-        subprocess.run(
-            [options.python, "-m", "wattsplit_edge", "replay", str(folder / "log.csv"), "--config", config], check=True
-        )
+        command = [options.python, "-m", "wattsplit_edge", "replay", str(folder / "log.csv"), "--config", config]
+        with psutil.Popen(command) as agent:
+            peak_bytes = 0
+            while agent.status() != psutil.STATUS_ZOMBIE:
+                peak_bytes = max(peak_bytes, agent.memory_info().rss)
+                time.sleep(0.05)
+        if agent.returncode:
+            raise SystemExit("the replay failed")
         cpu_s = sum(os.times()[2:4]) - sum(before[2:4])
-        print(f"{options.days} days at 3 s: {time.monotonic() - started_s:.1f} s, and {cpu_s:.1f} s of CPU")
+        took = f"{time.monotonic() - started_s:.1f} s, {cpu_s:.1f} s of CPU, at most {peak_bytes / 1e6:.1f} MB resident"
+        print(f"{options.days} days at 3 s: {took}")
 
 
 def _csv(t_ms: np.ndarray, watts: np.ndarray) -> bytes:

@@ -14,11 +14,12 @@ from pathlib import Path
 
 from wattsplit_edge.errors import AgentError
 from wattsplit_edge.timestamps import unix_ms_per_unit
-from wattsplit_shared.channel import Channel
+from wattsplit_shared.channel import GRID, Channel
 from wattsplit_shared.wire import MAX_CHANNELS
 
 _BLOCK_CELLS = 4000
 _LABEL = re.compile(r"(grid|solar|battery|submeter)(?:\.l([123]))?(?::(.+))?", re.IGNORECASE)
+_TIME = re.compile(r"t|ts|time|timestamp|date_?time|unix", re.IGNORECASE)
 _UNIT = re.compile(r"(.*?)(?:^|[\s_]+[(\[]?|[(\[])(k?w|k?va|watts?)[)\]]?", re.IGNORECASE)
 _POWER = re.compile(r"(active|house|total|net|grid|mains)?[\s_]*(power|mains|total|aggregate|value|)", re.IGNORECASE)
 _NOT_POWER = re.compile(r"(voltage|current|frequency|temperature|cost|price)([\s_]*[(\[]?\w{1,3}[)\]]?)?", re.I)
@@ -38,18 +39,21 @@ class Rows:
     def __init__(self, path: Path, zone: tzinfo | None, unit: str | None) -> None:
         self._path, self._zone = path, zone
         self._last_s = 0.0
-        head = list(islice(self._cells(), 2))
+        head = list(islice(self._cells(), 1))
         if not head:
             raise ValueError("it is empty")
         if len(head[0]) < 2 or ";" in "".join(head[0]):
             raise ValueError(f"its line {','.join(head[0])[:50]!r} is not a time and a power with a comma between")
         self._has_header = not head[0][0].lstrip()[:1].isdigit()
-        if not self._has_header and len(head[0]) > 2:
+        if not self._has_header and any(head[0][2:]):
             raise ValueError("it has several columns and no header, such as `timestamp,power,solar`")
         names = [name.strip() for name in head[0]] if self._has_header else ["time", "power"]
-        self._width = len(names)
-        self.unused = [name for name in names[1:] if _NOT_POWER.fullmatch(name)]
-        self.columns = [_column(at, name, unit) for at, name in enumerate(names) if at and name not in self.unused]
+        self._width = len(head[0])
+        self._time_at = next((at for at, name in enumerate(names) if _TIME.fullmatch(name)), 0)
+        others = {at: name for at, name in enumerate(names) if at != self._time_at and name}
+        self.unused = [name for name in others.values() if _NOT_POWER.fullmatch(name)]
+        self.columns = [_column(at, name, unit) for at, name in others.items() if name not in self.unused]
+        self.columns.sort(key=lambda column: (column.channel.role != GRID, column.channel.phase))
         labels = [column.channel.label for column in self.columns]
         if not 0 < len(set(labels)) == len(labels) <= MAX_CHANNELS - 4:
             raise ValueError(f"it needs from 1 to {MAX_CHANNELS - 4} columns of power, each of another channel")
@@ -61,7 +65,10 @@ class Rows:
             if odd := next((row for row in block if len(row) != self._width), None):
                 raise ValueError(f"its row {','.join(odd)[:50]!r} has {len(odd)} cells, not {self._width}")
             cells = list(zip(*block))
-            yield self._times_ms(cells[0]), [_watts(cells[one.index], one.watts_per_unit) for one in self.columns]
+            yield (
+                self._times_ms(cells[self._time_at]),
+                [_watts(cells[one.index], one.watts_per_unit) for one in self.columns],
+            )
 
     def _cells(self) -> Iterator[list[str]]:
         with open(self._path, encoding="utf-8-sig", newline="") as file:
@@ -101,7 +108,7 @@ def _column(index: int, name: str, unit: str | None) -> Column:
     stated = (unit or stated).lower()
     if label := _LABEL.fullmatch(bare):
         channel = Channel(label[1].lower(), int(label[2] or 0), label[3] or "")
-    elif name and _POWER.fullmatch(bare):
+    elif _POWER.fullmatch(bare):
         channel = Channel()
     else:
         raise ValueError(f"its column {name[:40]!r} is not `power`, nor a channel such as `solar` or `grid.l1`")

@@ -35,6 +35,7 @@ def lines(form, rows=ROWS):
         "\ufeffTimestamp,Power\r\n" + lines(lambda _, w, d: f"{d.isoformat()},{w}\r\n\r\n,\r\n"),
         '"time","Power (kW)"\n' + lines(lambda _, w, d: f'"{d.astimezone(BERLIN):%Y-%m-%d %H:%M:%S}","{w / 1000}"\n'),
         "timestamp, voltage, power_w\n" + lines(lambda t, w, _: f"{t}.0, 230, {w}\n", sorted(ROWS + ROWS[:5])),
+        "power,timestamp,\n" + lines(lambda t, w, _: f"{w},{t},\n"),
         "timestamp,power\n" + lines(lambda t, w, _: f"{t},{w}\n{t + 1},unavailable\n"),
     ],
 )

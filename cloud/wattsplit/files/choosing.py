@@ -71,7 +71,7 @@ def _choose(columns: list[Column], options: ReadOptions, unit: Unit | None, note
             if not needless:
                 for pick in [] if options.columns else picks:
                     _continue(pick, [column for column in columns if all(column not in one.columns for one in picks)])
-                return picks
+                return picks if options.columns else picks + _other_tariffs(picks, columns, notes)
         columns = [column for column in columns if column not in needless]
 
 
@@ -145,6 +145,27 @@ def _in_watts(pick: Pick, rows: slice) -> LoggedSeries:
     if np.isnan(trace.values).all():
         raise InputError(f"{pick.name!r} has no numbers")
     return with_holding(to_watts(trace, judge([pick], [trace], told=False, main=None), pick.name, []), pick.name, [])
+
+
+def _other_tariffs(picks: list[Pick], columns: list[Column], notes: list[str]) -> list[Pick]:
+    """Beside tariffs, more energy in the same direction is a tariff of a name unknown to us, unless it is their sum."""
+    found = []
+    for flow in (Flow.IMPORT, Flow.EXPORT, Flow.CONSUMPTION):
+        tariffs = [pick for pick in picks if (pick.meaning.flow, pick.meaning.kind) == (flow, Kind.ENERGY)]
+        if not tariffs or not all(pick.meaning.part for pick in tariffs):
+            continue
+        lead = tariffs[0].meaning
+        for column in [one for one in columns if all(one not in pick.columns for pick in picks)][:_MOST_RIVALS]:
+            own = column.meaning
+            if (own.flow, own.unit, own.phase, own.part) == (flow, lead.unit, 0, "") and {*own.rest} > {*lead.rest}:
+                _load([column])
+                pick = Pick([column], replace(own, part=column.name))
+                with suppress(InputError):
+                    own_wh, *others_wh = (_in_watts(one, slice(None)).cells_wh or 0 for one in (pick, *tariffs))
+                    if abs(own_wh - sum(others_wh)) > _SAME_TOTAL * abs(own_wh):
+                        notes.append(f"{column.name!r} is taken as another tariff.")
+                        found.append(pick)
+    return found
 
 
 def _continue(pick: Pick, unused: list[Column]) -> None:

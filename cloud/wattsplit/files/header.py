@@ -34,7 +34,8 @@ def find_header(rows: list[list[str]]) -> Header:
     last = above[-1]
     units = rows[above.pop()] if len(above) > 1 and _is_units(rows[last]) else []
     at = max(reversed(above), key=lambda index: (_filled(rows[index]), not any(map(_is_number, rows[index]))))
-    at = above[-1] if _filled(rows[above[-1]]) >= _filled(rows[at]) - 1 and _has_time(rows[start:][:1]) else at
+    enough = min(_filled(rows[at]) - 1, max(map(_filled, rows[start:]), default=0))
+    at = above[-1] if _filled(rows[above[-1]]) >= enough and _has_time(rows[start:][:1]) else at
     names = [name.lstrip("#").strip() for name in rows[at]]
     if at and len(set(filter(None, names))) < _filled(names) and _is_names(rows[at - 1]):
         names = _under_groups(names, rows[at - 1])

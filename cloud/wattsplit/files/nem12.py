@@ -7,6 +7,7 @@ give the quality of parts of that day. Times are market time, which is UTC+10 al
 from collections import defaultdict
 from collections.abc import Iterable
 from datetime import datetime, timedelta, timezone
+from math import nan
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +16,7 @@ from wattsplit.core.errors import InputError
 from wattsplit.core.span import DAY_MS
 from wattsplit.files import limits
 from wattsplit.files.limits import check_limit
+from wattsplit.files.numbers import MISSING
 from wattsplit.files.table import NotALogError, Table, series_table
 from wattsplit.files.units import KWH, SPELLINGS, Kind
 from wattsplit.files.vocabulary import Flow, Meaning
@@ -48,7 +50,9 @@ def read_nem12(file: str, rows: Iterable[list[str]]) -> list[Table]:
                 cells, quality = row[2 : 2 + count], "".join(row[2 + count : 3 + count]).strip().upper()
                 if len(cells) != count or not count or quality[:1].isdigit():
                     raise ValueError
-                day = scale * np.array([cell.replace(",", ".").strip() or "nan" for cell in cells], np.float64)
+                day = scale * np.array(
+                    [nan if cell.lower() in MISSING else cell.replace(",", ".") for cell in cells], float
+                )
                 day[: count * quality.startswith(_NO_DATA)] = np.nan
                 start_ms = int(start.timestamp()) * 1000
                 replaced += start_ms in days and not np.array_equal(days[start_ms], day, equal_nan=True)

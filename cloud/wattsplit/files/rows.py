@@ -16,6 +16,7 @@ from wattsplit_shared.log_habits import FURTHEST_AHEAD_MS, UNSET_BEFORE_MS, beli
 from wattsplit_shared.wire import MAX_TIME_MS
 
 _TOTAL_TOLERANCE = 0.005  # for the rounding of the rows
+_WITH_ROWS_MISSING = 0.5
 _LEAST_ROWS_UNDER_A_TOTAL = 4
 _MOST_OVERLAP = 0.1  # of the rows; more is no slip of a clock
 _ROWS_TO_JUDGE = 2000
@@ -67,9 +68,10 @@ def _without_total(trace: LoggedSeries, subject: str, notes: list[str]) -> Logge
         stands_out = abs(value) > 1.5 * abs(np.nan_to_num(trace.values[beside]))
         if not value or not (is_misplaced or stands_out):
             continue
-        if abs(np.nansum(rest, dtype=np.float64) - value) <= _TOTAL_TOLERANCE * abs(value) and (
-            is_misplaced or np.count_nonzero(np.abs(rest) > 0) >= _LEAST_ROWS_UNDER_A_TOTAL
-        ):
+        is_surely_no_reading = is_misplaced and abs(value) > 3 * np.fmax.reduce(np.abs(rest))
+        tolerance = _WITH_ROWS_MISSING if is_surely_no_reading else _TOTAL_TOLERANCE
+        is_sum = abs(np.nansum(rest, dtype=np.float64) - value) <= tolerance * abs(value)
+        if is_sum and (is_misplaced or np.count_nonzero(np.abs(rest) > 0) >= _LEAST_ROWS_UNDER_A_TOTAL):
             notes.append(f"{subject}: the row with {value:g} is left out, as the total of the others.")
             return _only(trace, others)
     return trace

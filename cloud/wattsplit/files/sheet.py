@@ -22,7 +22,7 @@ from wattsplit.files.numbers import NumberReader, is_numeric
 from wattsplit.files.options import ReadOptions
 from wattsplit.files.rows import believed, sound_rows
 from wattsplit.files.table import NotALogError, Table
-from wattsplit.files.time_columns import find_time_columns
+from wattsplit.files.time_columns import find_time_columns, has_ends
 from wattsplit.files.times import NO_TIME, TimeReader
 from wattsplit.files.trace import LoggedSeries, Values, spread_sample
 from wattsplit.files.units import SPELLINGS, Kind, Unit
@@ -33,6 +33,7 @@ _TITLE_UNIT = re.compile(r"\b(?:units?|uom|einheit|values in)\W+(\w+)", re.IGNOR
 _FOREIGN_UNIT = r"^[-+]?[\d.,]+ ?(V|A|mA|Hz|%|°.|m³|m3|€|EUR)$|^[$£€]"
 _ALL_TARIFFS = re.compile(r" (0|all|total|sum|summe|gesamt|totaal)$", re.IGNORECASE)
 _STRAY_ROWS = 5  # beside a share of the rows
+_MOST_BILLS = 24
 _BREAKS_TO_JUDGE = 100
 _MOST_METERS_IN_TURN = 8
 
@@ -132,6 +133,8 @@ class Sheet:
             meaning = _with_unit(meaning, reader.unit)
         if not meaning.unit and (stated := _TITLE_UNIT.search(self.table.title)):
             meaning = _with_unit(meaning, SPELLINGS.get(stated[1].lower()))
+        if meaning.is_counter is None and len(cells) <= _MOST_BILLS and has_ends(self.table, self._time):
+            meaning = replace(meaning, is_counter=False)  # a few bills may rise by chance
         if tariff and not _ALL_TARIFFS.search(tariff):
             meaning = replace(meaning, part=tariff)
         return Column(self, key, f"{name} {tariff}".strip(), meaning, labels)

@@ -9,10 +9,10 @@ import polars as pl
 from wattsplit.files.numbers import NumberReader
 from wattsplit.files.table import NotALogError, Table
 from wattsplit.files.times import TIME_OF_DAY, is_written_time, looks_like_time
-from wattsplit.files.vocabulary import words_of
+from wattsplit.files.vocabulary import meaning_of, words_of
 
 _TIME_WORDS = re.compile(
-    r"time|date|zeit|datum|tijd|fecha|horodat|\b(giorno|moment|t|ts|unix|epoch|utc|tid|start|stamp)\b"
+    r"time|date|zeit|datum|tijd|fecha|horodat|\b(giorno|moment|t|ts|unix|epoch|utc|tid|start|stamp)\b|^(from|to|von|bis)$"
 )
 _END_WORDS = re.compile(r"\b(end|ending|ende|stop|to|until|bis|tot|fin|eind)\b")
 _COMPACT = re.compile(r"(199|20\d)\d(0[1-9]|1[0-2])[0-3]\d([0-2]\d[0-5]\d(\d\d)?)?")
@@ -26,6 +26,11 @@ class TimeColumns:
     keys: list[str]
     all_keys: set[str]  # with those that say the same in another way
     marks_end: bool
+
+
+def has_ends(table: Table, time: TimeColumns) -> bool:
+    """Whether each row says when its interval ends."""
+    return any(_END_WORDS.search(words_of(table.name_of(key))) for key in time.all_keys)
 
 
 def find_time_columns(table: Table, chosen: str | None) -> TimeColumns:
@@ -45,6 +50,9 @@ def find_time_columns(table: Table, chosen: str | None) -> TimeColumns:
             clocks.append(key)
             continue
         written = cells.dtype.is_temporal() or 2 * sum(map(is_written_time, some)) > len(some)
+        meaning = meaning_of(table.name_of(key))
+        if not written and key != chosen and (meaning.unit or meaning.part or meaning.is_counter):
+            continue  # a counter may be as large as a time, and be called T1 or lifetime
         stamps = not written and 2 * sum(map(looks_like_time, some)) > len(some)
         is_compact = not stamps and 2 * sum(bool(_COMPACT.fullmatch(cell)) for cell in some) > len(some)
         if (is_compact and len(some[0]) == len("20250617")) or (

@@ -42,7 +42,7 @@ def _any_of(words: str) -> re.Pattern[str]:
 
 _NEVER = _any_of(r"""
     cost* price* *kosten *preis* prijs prix cout* coste precio costo prezzo kostnad pris eur euro euros usd gbp chf sek
-    nok dkk pence cent cents amount betrag montant bedrag standing_charge compensation co_2 carbon emission*
+    nok dkk pence cent cents amount(?!\sused) betrag montant bedrag standing_charge compensation co_2 carbon emission*
     gas gaz gasverbr* m_3 m_2 therms? liters? litres? factor pf dpf apf cos* *faktor percent* pct soc soh level
     max* min minimum minimal* lowest highest std* limit* threshold forecast* predict* prognos* estimated_production
     fund yesterday previous last_(?:period|reset|month|year) capacity self_(?:consum*|use*) eigenverbr* autoconsom*
@@ -111,7 +111,7 @@ _PHASE_LETTER = re.compile(r"\b([abc])\b")
 _TARIFF = _any_of(r"""
     (?:t|tariff?|tarief|tarifa|rate)_[1-6] off_peak on_peak mid_peak shoulder ht nt hp hc hchp hchc dal piek normaal
     laag hoog night nacht (?:low|high|normal|day|night|peak)_(?:tariff?|rate) hochtarif niedertarif heures_\w+
-    super_off_peak offpeak controlled_load(?:_[12])? f_[123] punta llano valle bleu blanc rouge
+    super_off_peak offpeak controlled_load(?:_[12])? f_[123] weekends? weekdays? punta llano valle bleu blanc rouge
 """)
 _ENERGY_TARIFF = _any_of("peak day dag tag low high normal")
 _PEAK = _any_of("peak spitze* pointe")

@@ -22,11 +22,12 @@ from wattsplit.files.units import SPELLINGS, Kind
 from wattsplit.files.vocabulary import Flow, Meaning, meaning_of
 from wattsplit.files.wall_clock import stated_zone
 
+_NO_INTERVAL = NO_TIME + 1  # the time of a cell for an hour that its day lacks
 _INTERVALS_OF_A_DAY = (24, 48, 96, 144, 288)
-_CLOCK = re.compile(r"(\d\d?)[:.h](\d\d)(?::00)? ?([ap]m)?", re.IGNORECASE)
+_CLOCK = re.compile(r"(\d\d?)(?:[:.h](\d\d)(?::00)?|(?= ?[ap]m)) ?([ap]m)?", re.IGNORECASE)
 _NOT_OF_THE_STEM = re.compile(r"\d+(?:h\d\d)? ?(?:[ap]m|[ab])?(?![a-z])|\b(?:to|bis|dst|extra)\b|\d|[\W_]")
 _COUNTS_INTERVALS = re.compile(
-    r"(h[her]?|hour|h?ora|uur|stunde|heure|interval|int|period|slot|p|qh?|t|v|val|value|ending|read(ing)?|k?wh?| )*"
+    r"(ea|h[her]?|hour|h?ora|uur|stunde|heure|interval|int|period|slot|p|qh?|t|v|val|value|ending|read(ing)?|k?wh?| )*"
 )
 _NAMES_A_METER = re.compile(r"mpa?n|mprn|nmi|pod|cups|ean|meter|serial|channel|register", re.IGNORECASE)
 # As Home Assistant's energy dashboard calls them. Its other rows are costs, single devices, or follow from these.
@@ -88,7 +89,7 @@ def with_a_row_per_interval(table: Table, options: ReadOptions) -> Table:
     names = [_value_name(stem, stated.symbol if stated else "") for stem in groups]
     columns = [moments, *(frame[key].gather(day_of_cell) for key in labels), *cells.values()]
     long = pl.DataFrame([column.alias(str(at)) for at, column in enumerate(columns)])
-    long = long.filter(pl.any_horizontal(pl.nth(0, -1).is_not_null()) & pl.Series(t_ms != NO_TIME + 1))
+    long = long.filter(pl.any_horizontal(pl.nth(0, -1).is_not_null()) & pl.Series(t_ms != _NO_INTERVAL))
     result = table_of(table.file, [date_name, *map(table.name_of, labels), *names], long)
     result.title, result.separator = table.title, table.separator
     result.notes = [*table.notes, f"{table.file} has a row for each day.", *filter(None, [dates.note])]
@@ -106,7 +107,15 @@ def _interval_columns(table: Table) -> dict[str, list[str]]:
         if (is_interval or is_unnamed) and is_numeric(table.sample[str(key)]):
             groups[stem].append(str(key))
     most = max(map(len, groups.values()), default=0)
-    return {stem: keys for stem, keys in groups.items() if len(keys) == most and _intervals_of_a_day(most)}
+    found = (stem for stem, keys in groups.items() if len(keys) == most and _intervals_of_a_day(most))
+    return {stem: _in_order_of_time(groups[stem], table.names) for stem in found}
+
+
+def _in_order_of_time(keys: list[str], names: list[str]) -> list[str]:
+    clocks = [_CLOCK.search(names[int(key)]) for key in keys]
+    if all(clocks):  # 00:00 may be the first or the last, so only the direction is judged
+        return keys[:: 1 if np.median(np.diff([_clock_ms(clock) for clock in clocks if clock])) > 0 else -1]
+    return sorted(keys, key=lambda key: [int(number) for number in re.findall(r"\d{1,4}", names[int(key)])])
 
 
 def _intervals_of_a_day(columns: int) -> int:
@@ -114,7 +123,7 @@ def _intervals_of_a_day(columns: int) -> int:
 
 
 def _times(table: Table, keys: list[str], day_ms: Times, cells: pl.Series, zone: str | None) -> NDArray[np.int64]:
-    """Each cell's time on the wall clock. NO_TIME + 1 marks a cell that its day has no interval for."""
+    """Each cell's time on the wall clock."""
     count = _intervals_of_a_day(len(keys))
     step_ms = DAY_MS // count
     clocks = [_CLOCK.search(table.names[int(key)]) for key in keys]
@@ -127,12 +136,12 @@ def _times(table: Table, keys: list[str], day_ms: Times, cells: pl.Series, zone:
     filled = ~cells.str.to_lowercase().is_in(MISSING).fill_null(True).to_numpy().reshape(-1, len(keys))
     is_extra = (slots_ms - slots_ms[0] >= DAY_MS) | np.tril(slots_ms[:, None] == slots_ms, -1).any(axis=1)
     has_extra = np.abs(np.nan_to_num(parse_numbers(cells))).reshape(-1, len(keys)) @ is_extra > 0
-    t_ms = np.where(is_extra, NO_TIME + 1, day_ms[:, None] + slots_ms)
+    t_ms = np.where(is_extra, _NO_INTERVAL, day_ms[:, None] + slots_ms)
     for day in np.flatnonzero((day_ms != NO_TIME) & (has_extra | (filled.sum(axis=1) == count - count // 24))):
         clock, date = Clock(zone or "UTC"), day_ms[day].astype("M8[ms]").astype("M8[D]")
         own_ms = np.arange(clock.to_ms(date.item()), clock.to_ms((date + 1).item()), step_ms)
         if len(own_ms) == filled[day].sum():
-            t_ms[day] = NO_TIME + 1
+            t_ms[day] = _NO_INTERVAL
             t_ms[day, filled[day]] = clock.wall_ms(own_ms)
         elif has_extra[day]:
             cause = f"{table.file}: {date} has 25 hours, as at the end of summer time"
@@ -143,7 +152,7 @@ def _times(table: Table, keys: list[str], day_ms: Times, cells: pl.Series, zone:
 
 def _clock_ms(clock: re.Match[str]) -> int:
     hour = int(clock[1]) % 12 + 12 * (clock[3].lower() == "pm") if clock[3] else int(clock[1])
-    return hour * HOUR_MS + int(clock[2]) * MINUTE_MS
+    return hour * HOUR_MS + int(clock[2] or 0) * MINUTE_MS
 
 
 def _value_name(stem: str, unit: str) -> str:

@@ -67,6 +67,22 @@ def test_a_total_row_is_left_out_and_told(tmp_path, date, at_the_top):
     assert "left out" in told(log) or (at_the_top and not date[:1].isdigit())
 
 
+def test_a_total_row_is_told_though_a_cell_above_it_is_missing(tmp_path):
+    rows = [f"2025-06-{17 + day},{kwh}" for day, kwh in enumerate(["n/a", 7, 4, 6, 5, 3])]
+    assert kwh_in_and_out(read_lines(tmp_path, ["Date,kWh", *rows, "2025-06-17,30"]))[0] == pytest.approx(25, rel=1e-3)
+
+
+@pytest.mark.parametrize("name", ["Import T2 Wh", "Import Spitsuur Wh"])
+def test_large_counters_of_any_tariff_are_added_but_their_sum_is_not(tmp_path, name):
+    wh = 1000 * COUNTER
+    log = read(write(tmp_path / "a.csv", {"time": T, "Import T1 Wh": wh, name: wh / 2}))
+    assert kwh_in_and_out(log)[0] == pytest.approx(1.5 * KWH, rel=0.002)
+    log = read(
+        write(tmp_path / "a.csv", {"time": T, "Import T1 Wh": wh, "Import T2 Wh": wh, "Import billed Wh": 2 * wh})
+    )
+    assert kwh_in_and_out(log)[0] == pytest.approx(2 * KWH, rel=0.002)
+
+
 @pytest.mark.parametrize("labels", [("bezug", "einspeisung"), ("1.8.0", "2.8.0")])
 def test_a_second_register_that_starts_late(tmp_path, labels):
     rows = [pd.DataFrame({"time": T, "what": labels[0], "kWh": COUNTER})]

@@ -223,6 +223,11 @@ EXPORTS = {
         "7001,6001234567,700001,COMMS4D,12345#E1,Generalusage,{0:%d/%m/%Y %r},{1:%d/%m/%Y %r},{2},0,{7}\n"
         "7001,6001234567,700001,COMMS4D,12345#B1,Solar,{0:%d/%m/%Y %r},{1:%d/%m/%Y %r},{3},0,A",
     ),
+    "under wider details": (
+        ["Identifiant PRM;Type de donnees;Grandeur;Etape;Pas", "12345678901234;Courbe;Energie active;Brut;",
+         "Horodate;Soutirage (kWh);Injection (kWh)"],
+        "{0:%Y-%m-%dT%H:%M:%S}+00:00;{2};{3}",
+    ),
     "Spain": (
         ["CUPS;Fecha;Hora;AE_kWh;AS_KWh;AE_AUTOCONS_kWh;REAL/ESTIMADO"],
         "ES0021000000000001AB;{0:%d/%m/%Y};{0:%H:%M};{2};{3};0;{7}",
@@ -262,7 +267,12 @@ def test_import_and_export_each_agree_with_the_meter(tmp_path, supplier):
     assert first_s(log) == START_S
 
 
-def test_sheets_or_files_named_by_direction(tmp_path):
+def test_bills_that_rise_are_no_counter(tmp_path):
+    rows = [f"2024-{month:02}-05,2024-{month + 1:02}-04,{200 + 20 * month}" for month in range(1, 7)]
+    assert kwh_in_and_out(read_lines(tmp_path, ["Start,End,kWh", *rows]))[0] == pytest.approx(1620, rel=1e-3)
+
+
+def test_files_named_by_direction(tmp_path):
     for name, kwh in (("prelevata", IN), ("immessa", OUT)):
         rows = [f'"{day:%d/%m/%Y}";' + cells(day_kwh, ";") + ";" for day, day_kwh in zip(DAYS, kwh, strict=True)]
         text = "\n".join([f"Giorno;{cells(HALF_HOURS['ranges'], ';')}", *rows]).replace(".", ",")
