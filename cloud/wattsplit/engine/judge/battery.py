@@ -41,3 +41,13 @@ def set_point_w(mean_w: Floats) -> float:
 def is_often_held(mean_w: Floats) -> bool:
     """Whether the grid is at zero, or at a set point, for as much of the time as it is behind a battery."""
     return bool(np.mean(np.abs(mean_w - set_point_w(mean_w)) < HELD_WITHIN_W) > _LEAST_SHARE_HELD)
+
+
+def offsets_other_phases(total_w: Floats, phase_w: Floats) -> bool:
+    """Whether the phase often jumps while the total stays held, as a battery's does to make up for the other phases.
+
+    A total with a reversed phase in it may also lie near zero, but then every load moves it.
+    """
+    held = np.abs(total_w - set_point_w(total_w)) < HELD_WITHIN_W
+    jumps = np.abs(np.diff(phase_w)) > 2 * HELD_WITHIN_W
+    return bool(np.count_nonzero(jumps & held[1:] & held[:-1]) > _LEAST_SHARE_HELD * np.count_nonzero(jumps))

@@ -8,7 +8,7 @@ from wattsplit.core.arrays import Times
 from wattsplit.core.recording import Recording, Track, rows_between
 from wattsplit.core.span import DAY_MS, HOUR_MS, MINUTE_MS, Span
 from wattsplit.engine.judge import glitches, kinds, sign, sun
-from wattsplit.engine.judge.battery import is_often_held
+from wattsplit.engine.judge.battery import is_often_held, offsets_other_phases
 from wattsplit.engine.judge.counter_steps import counter_step_wh
 from wattsplit.engine.judge.frozen import find_frozen
 from wattsplit.engine.judge.minutes import Minutes, inside, minute_of
@@ -131,9 +131,13 @@ def _faults_of_sign(hearings: dict[str, _Hearing], nearby: Recording, day_before
     faults = [one.fault(kinds.REVERSED, one.day) for one in solars]
     if (grid := hearings.get(GRID)) is None:
         return faults
-    of_phases = [fault for label in PHASE_LABELS if label in hearings for fault in hearings[label].reversals()]
-    # A battery on one phase exports there all night, to make up for what the other phases draw.
-    if of_phases and not is_often_held(grid.nearby.mean_w):
+    of_phases = [
+        fault
+        for label in PHASE_LABELS
+        for fault in (hearings[label].reversals() if label in hearings else [])
+        if not offsets_other_phases(grid.nearby.mean_w, means_w(hearings[label].track, grid.nearby.t_ms))
+    ]
+    if of_phases:
         faults += of_phases
         if total_is_their_sum(nearby):
             return faults

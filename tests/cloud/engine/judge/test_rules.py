@@ -149,6 +149,12 @@ def test_a_battery_on_one_phase_is_no_reversed_clamp():
     assert not kinds_in(grid(0 * load_w, 60), grid(-load_w, 60, phase=1), grid(load_w, 60, phase=2))
 
 
+def test_a_reversed_phase_is_found_where_it_cancels_the_others():
+    one_w, other_w = plain_w(3), np.roll(plain_w(3), 25)
+    series = [grid(one_w - other_w, 60), grid(one_w, 60, phase=1), grid(-other_w, 60, phase=2)]
+    assert kinds_in(*series) == {(kinds.REVERSED, "grid.l2")}
+
+
 def test_a_total_with_a_reversed_phase_in_it_is_doubted_and_not_taken_for_solar():
     summary = analyse([grid(plain_w(3) - 0.5 * np.roll(plain_w(3), 25), 60)]).summary()
     assert "one phase" in summary.notes[0]
