@@ -15,11 +15,10 @@ from sqlalchemy import text
 
 from benchmarks.stack import Postgres, Serve, run_wattsplit
 from wattsplit.core.span import DAY_MS, Span
-from wattsplit.service.admin import backups
 from wattsplit.service.config import Config
 from wattsplit.service.context import Service
 from wattsplit.simulate import simulate_home
-from wattsplit.store import households, recordings
+from wattsplit.store import households, recordings, transfer
 from wattsplit.store.database import Database
 from wattsplit.store.history import StoredHistory
 
@@ -33,7 +32,8 @@ def size_in_postgres(service: Service) -> int:
     with Postgres(durable=False) as postgres, closing(Database.open(postgres.url())) as database:
         with database.read() as db:
             empty_bytes = db.scalar(size)
-        backups.move(service, postgres.url())
+        with service.database.read() as source, database.write() as target:
+            transfer.copy_all(source, target)
         with database.read() as db:
             return db.scalar(size) - empty_bytes
 

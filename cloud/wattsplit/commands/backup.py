@@ -1,6 +1,7 @@
 """`wattsplit backup`, `restore` and `move`."""
 
 import argparse
+import sys
 from pathlib import Path
 
 from wattsplit.commands import Subparsers
@@ -14,7 +15,8 @@ def register(subparsers: Subparsers) -> None:
     for parser in (backup, restore):
         parser.add_argument("file", type=Path, metavar="FILE")
     restore.add_argument("--replace", action="store_true", help="confirm that existing households are replaced")
-    move = add_command(subparsers, "move", _move, "copy everything into an empty PostgreSQL database")
+    restore.add_argument("--yes", action="store_true", help="do not ask, even if deletions may be undone")
+    move = add_command(subparsers, "move", _move, "move everything into an empty PostgreSQL database")
     move.add_argument("url", metavar="URL", help="postgresql://USER:PASSWORD@HOST/NAME")
 
 
@@ -31,17 +33,26 @@ def _restore(options: argparse.Namespace) -> None:
     from wattsplit.service.broker import mosquitto
     from wattsplit.store import households
 
+    def confirm(risk: str) -> None:
+        print(risk, flush=True)
+        if not options.yes and sys.stdin.isatty():
+            print("Restore all the same? [y/N] ", end="", flush=True)
+            if sys.stdin.readline().strip().lower() not in ("y", "yes"):
+                raise InputError("nothing was restored")
+
     with open_service(options, must_exist=False) as service:
         with service.database.read() as db:
             if (count := households.count(db)) and not options.replace:
                 raise InputError(f"the database already has {_households(count)}: add --replace to replace it all")
         key = service.mqtt_key
-        count = backups.restore(service, options.file)
+        restored = backups.restore(service, options.file, confirm)
         if service.mqtt_key != key:
             print("The backup brought its own keys: if the service is running, restart it.")
         elif service.config.broker_url:
             mosquitto.reconcile(service)
-    print(f"Restored {_households(count)}. Agents will resend what they still have.")
+    print(f"Restored {_households(restored.households)}. Agents will resend what they still have.")
+    if restored.lost_uploads:
+        print("These uploads were made after the backup, so upload them again:", *restored.lost_uploads, sep="\n  ")
 
 
 def _move(options: argparse.Namespace) -> None:
@@ -49,7 +60,10 @@ def _move(options: argparse.Namespace) -> None:
 
     with open_service(options) as service:
         count = backups.move(service, options.url)
-    print(f"Copied {_households(count)}. Start the service again, with that address as --database-url.")
+    print(
+        f"Moved {_households(count)}. The old database now refuses all use, and keeps its copy until you delete it.\n"
+        "Start the service again, and run every command, with the new address as --database-url."
+    )
 
 
 def _households(count: int) -> str:

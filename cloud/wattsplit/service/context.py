@@ -14,6 +14,7 @@ from wattsplit.service.config import Config
 from wattsplit.service.endpoints import Endpoints
 from wattsplit.service.link import SERVICE_USER, Link
 from wattsplit.store import agents, properties
+from wattsplit.store.access_record import AccessRecord
 from wattsplit.store.database import Database, first_line
 
 
@@ -34,7 +35,13 @@ class Service:
         with database.exclusive() as db:
             if properties.epoch(db) is None:
                 properties.start_epoch(db)
-        return cls(config, database)
+        service = cls(config, database)
+        service.access_record.follow()
+        return service
+
+    @property
+    def access_record(self) -> AccessRecord:
+        return AccessRecord(self.config.data_dir, self.database)
 
     @property
     def mqtt_key(self) -> bytes:

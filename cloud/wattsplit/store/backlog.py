@@ -10,12 +10,13 @@ from dataclasses import dataclass
 
 from sqlalchemy import BigInteger, ColumnElement, Connection, bindparam, case, delete, func, insert, select, update
 
-from wattsplit.core.span import Span
+from wattsplit.core.span import HOUR_MS, Span
 from wattsplit.store.database import now_ms
 from wattsplit.store.schema import backlog, changes
 from wattsplit_shared.wire import MAX_TIME_MS
 
 HOLD_MS = 15_000
+_RETRY_MS = [min(5000 << doublings, HOUR_MS) for doublings in range(11)]  # after each failure in a row
 ALL_TIME = Span(0, MAX_TIME_MS)
 
 
@@ -29,7 +30,7 @@ class Hold:
     nudges: int
     since_ms: int | None  # when the oldest request that is still open was made
     received_ms: int  # when the latest batch arrived
-    failures: int
+    failures: int  # jobs in a row that did not end well, the running one included
 
 
 def _due_by(t_ms: int | ColumnElement[int]) -> ColumnElement[int]:
@@ -113,7 +114,15 @@ def lock(db: Connection, *household_ids: str) -> None:
 
 
 def _ready() -> ColumnElement[bool]:
-    return (backlog.c.due_ms <= now_ms()) & (backlog.c.held_until_ms <= now_ms())
+    """A ticket that ran out in mid-job shows that the worker died, perhaps of this household, so it backs off too."""
+    retry_ms = case(dict(enumerate([0, *_RETRY_MS])), value=backlog.c.failures, else_=HOUR_MS)
+    free_ms = backlog.c.held_until_ms + case((backlog.c.ticket.is_(None), 0), else_=retry_ms)
+    return (backlog.c.due_ms <= now_ms()) & (free_ms <= now_ms())
+
+
+def is_failing() -> ColumnElement[bool]:
+    is_held = backlog.c.ticket.is_not(None) & (backlog.c.held_until_ms > now_ms())
+    return backlog.c.failures > case((is_held, 1), else_=0)
 
 
 def any_ready(db: Connection) -> bool:
@@ -129,10 +138,13 @@ def hand_out(db: Connection, limit: int) -> tuple[list[str], str]:
     return household_ids, ticket
 
 
-def renew(db: Connection, household_id: str, ticket: str) -> Hold:
-    """Extend the hold, and lock the household for this transaction."""
+def renew(db: Connection, household_id: str, ticket: str, *, starting: bool = False) -> Hold:
+    """Extend the hold, and lock the household for this transaction.
+
+    A job counts as failed from its start until it ends well, because a worker that is killed cannot say so.
+    """
     query = update(backlog).where(backlog.c.household_id == household_id, backlog.c.ticket == ticket)
-    query = query.values(held_until_ms=now_ms() + HOLD_MS)
+    query = query.values(held_until_ms=now_ms() + HOLD_MS, failures=backlog.c.failures + int(starting))
     row = db.execute(query.returning(*backlog.c["requests", "nudges", "since_ms", "received_ms", "failures"])).first()
     if row is None:
         raise TicketLostError
@@ -148,11 +160,24 @@ def finish(db: Connection, household_id: str, hold: Hold) -> None:
     db.execute(query.values(ticket=None, held_until_ms=0, failures=0, due_ms=due, since_ms=since))
 
 
-def postpone(db: Connection, household_id: str, ticket: str, wait_ms: int = 0, *, failed: bool = False) -> None:
+def postpone(db: Connection, household_id: str, ticket: str, wait_ms: int = 0, *, failures: int = 0) -> None:
     """Let go with work left. It goes on after `wait_ms`, behind the households that are due by then."""
     query = update(backlog).where(backlog.c.household_id == household_id, backlog.c.ticket == ticket)
-    until_ms, failures = now_ms() + wait_ms, backlog.c.failures + 1 if failed else 0
+    until_ms = now_ms() + wait_ms
     db.execute(query.values(ticket=None, held_until_ms=until_ms, due_ms=until_ms, failures=failures))
+
+
+def back_off(db: Connection, household_id: str, ticket: str) -> None:
+    """Let go after a failure. Raises TicketLostError."""
+    failures = max(renew(db, household_id, ticket).failures, 1)
+    postpone(db, household_id, ticket, _RETRY_MS[min(failures, len(_RETRY_MS)) - 1], failures=failures)
+
+
+def end_waits(db: Connection) -> None:
+    """For when the clock has gone back, which would make every wait longer by as much."""
+    now = now_ms()
+    db.execute(update(backlog).where(backlog.c.due_ms > now).values(due_ms=now))
+    db.execute(update(backlog).where(backlog.c.held_until_ms > now).values(held_until_ms=now + HOLD_MS))
 
 
 def take_back(db: Connection, household_id: str) -> None:

@@ -1,7 +1,7 @@
 """Opening SQLite or PostgreSQL, and their few differences."""
 
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
@@ -10,12 +10,30 @@ from typing import Any
 from alembic import command
 from alembic.config import Config
 from alembic.util import CommandError
-from sqlalchemy import URL, Connection, Table, create_engine, event, make_url, text
+from sqlalchemy import (
+    URL,
+    Column,
+    Connection,
+    MetaData,
+    Table,
+    Text,
+    create_engine,
+    event,
+    insert,
+    inspect,
+    make_url,
+    select,
+    text,
+)
 from sqlalchemy.dialects import postgresql, sqlite
-from sqlalchemy.exc import ArgumentError, DBAPIError
+from sqlalchemy.engine import ExceptionContext
+from sqlalchemy.exc import ArgumentError, DBAPIError, OperationalError
 
 from wattsplit.core.errors import InputError
 
+CHANGED_OWNERS = "changed_owners"  # in a transaction's `info`: the set that `after_commit` is given
+_MOVED = Table("moved", MetaData(), Column("url", Text, nullable=False))  # only in a database that was moved
+_UNDEFINED_TABLE = "42P01"  # PostgreSQL's code for that error
 _SET_UP_LOCK = 0x77617474
 _SQLITE_WAIT_S = 30
 _SQLITE_PRAGMAS = (
@@ -43,6 +61,8 @@ class Database:
                 self.engine = create_engine(self.url, connect_args={"connect_timeout": 5}, **options)
             except ImportError:
                 raise InputError("PostgreSQL needs its driver: pip install 'wattsplit[postgres]'") from None
+        self.after_commit: Callable[[set[str]], None] | None = None
+        event.listen(self.engine, "handle_error", self._explain_missing_table)
 
     @classmethod
     def open(cls, url: str) -> "Database":
@@ -50,6 +70,8 @@ class Database:
         database = cls(url)
         try:
             with database.exclusive() as db:
+                if notice := _notice_of_move(db):
+                    raise InputError(f"cannot open the database {database.url}: {notice}")
                 command.upgrade(migrations(db), "head")
         except DBAPIError as error:
             raise InputError(f"cannot open the database {database.url}: {first_line(error)}") from None
@@ -74,7 +96,10 @@ class Database:
         with self.engine.begin() as db:
             if self.is_sqlite:
                 db.exec_driver_sql("BEGIN IMMEDIATE")
+            changed_owners = db.info[CHANGED_OWNERS] = set[str]()
             yield db
+        if changed_owners and self.after_commit:
+            self.after_commit(changed_owners)
 
     @contextmanager
     def exclusive(self) -> Iterator[Connection]:
@@ -92,6 +117,36 @@ class Database:
 
     def close(self) -> None:
         self.engine.dispose()
+
+    def _explain_missing_table(self, context: ExceptionContext) -> Exception | None:
+        """After a move, callers take the database to be away: nothing is acknowledged, and the log says why."""
+        error = context.original_exception
+        if getattr(error, "sqlstate", None) == _UNDEFINED_TABLE or str(error).startswith("no such table"):
+            with self.engine.connect() as db:
+                if notice := _notice_of_move(db):
+                    return OperationalError(None, None, InputError(notice))
+        return None
+
+
+def lock_tables(db: Connection, tables: Sequence[Table]) -> None:
+    """Keep other writers out until the transaction ends. On SQLite, `write` has done so already."""
+    if db.dialect.name == "postgresql":
+        db.execute(text(f"LOCK {', '.join(table.name for table in tables)}"))
+
+
+def mark_as_moved(db: Connection, tables: Sequence[Table], new_url: URL) -> None:
+    """Rename the tables, so that even a process that is connected already can neither read nor write them."""
+    for table in tables:
+        db.execute(text(f"ALTER TABLE {table.name} RENAME TO moved_{table.name}"))
+    _MOVED.create(db)
+    shown = new_url.set(drivername=new_url.get_backend_name()).difference_update_query(["password"])
+    db.execute(insert(_MOVED), {"url": shown.render_as_string(hide_password=True)})
+
+
+def _notice_of_move(db: Connection) -> str | None:
+    if not inspect(db).has_table(_MOVED.name):
+        return None
+    return f"its data was moved to {db.scalar(select(_MOVED))}; give that address with --database-url"
 
 
 def upsert(db: Connection, table: Table) -> postgresql.Insert | sqlite.Insert:

@@ -9,6 +9,7 @@ from wattsplit.store.database import replace_rows
 from wattsplit.store.schema import properties
 
 RETENTION_DAYS = "retention_days"  # as the worker applies it
+TRUSTED_TIME = "trusted_time"
 ENDPOINTS = "endpoints"
 
 

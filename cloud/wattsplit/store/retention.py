@@ -1,10 +1,14 @@
 """Deleting what is no longer to be kept."""
 
+import logging
+
 from sqlalchemy import delete, select, update
 
 from wattsplit.core.span import DAY_MS
-from wattsplit.store import backlog, properties, recordings, schema
-from wattsplit.store.database import Database, now_ms
+from wattsplit.store import backlog, properties, recordings, schema, trusted_time
+from wattsplit.store.database import Database, moment, now_ms
+
+log = logging.getLogger(__name__)
 
 _SET_ASIDE_DAYS = 90
 
@@ -15,11 +19,13 @@ def first_kept_day(retention_days: int, at_ms: int) -> int:
 
 def tidy(database: Database, retention_days: int) -> None:
     """Whole UTC days go once they are more than `retention_days` old. With 0, all measurements are kept."""
-    now = now_ms()
     aside_days = min(retention_days or _SET_ASIDE_DAYS, _SET_ASIDE_DAYS)
     with database.write() as db:
+        now = trusted_time.advance(db, now_ms())
         properties.put(db, properties.RETENTION_DAYS, retention_days)
-        db.execute(delete(schema.heartbeats).where(schema.heartbeats.c.beat_ms < now - DAY_MS))
+        db.execute(
+            delete(schema.heartbeats).where(~schema.heartbeats.c.beat_ms.between(now - DAY_MS, now_ms() + DAY_MS))
+        )
         db.execute(delete(schema.enrolment_codes).where(schema.enrolment_codes.c.expires_ms < now))
         db.execute(delete(schema.set_aside).where(schema.set_aside.c.t_ms < now - aside_days * DAY_MS))
     if not retention_days:
@@ -35,3 +41,6 @@ def tidy(database: Database, retention_days: int) -> None:
             start_ms, end_ms = recordings.days_with_data(db, household_id)[1] or (None, None)
             own = update(models).where(models.c.household_id == household_id)
             db.execute(own.values(start_ms=start_ms, end_ms=end_ms, revision=models.c.revision + 1))
+    if household_ids:
+        first_date = moment(first_day * DAY_MS).date()
+        log.info("retention deleted the days before %s; households: %d", first_date, len(household_ids))

@@ -9,6 +9,7 @@ from pathlib import Path
 from sqlalchemy import ColumnElement, Connection, Table, delete, func, select
 
 from wattsplit.store.agents import SILENT_AFTER_MS
+from wattsplit.store.backlog import is_failing
 from wattsplit.store.database import Database, now_ms, replace_rows, upsert
 from wattsplit.store.schema import agents, backlog, counters, heartbeats
 
@@ -70,6 +71,6 @@ def gauges(db: Connection) -> dict[str, float]:
         "agents": count(agents, active),
         "agents_heard": count(agents, active, agents.c.health_ms > now - SILENT_AFTER_MS),
         "households_due": count(backlog, backlog.c.due_ms <= now),
-        "households_failing": count(backlog, backlog.c.failures > 0),
+        "households_failing": count(backlog, is_failing()),
         "analysis_lag_seconds": max(now - (db.scalar(select(func.min(backlog.c.due_ms))) or now), 0) / 1000,
     }

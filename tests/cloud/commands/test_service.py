@@ -1,17 +1,24 @@
+import io
 import json
+import shutil
 import socket
+import threading
 
 import pytest
+from fastapi.testclient import TestClient
+from sqlalchemy.exc import OperationalError
 
-from benchmarks.load import simulated_recording
-from tests.stack import add_agent, add_home, add_token, bearer, count_rows, summary_of
+from benchmarks.load import as_batches, signed, simulated_recording
+from tests.stack import add_agent, add_home, add_token, bearer, count_rows, deliver, summary_of
 from wattsplit.commands.cli import main
 from wattsplit.commands.running import processes
 from wattsplit.service import delivery
 from wattsplit.service.config import Config
 from wattsplit.service.context import Service
 from wattsplit.service.worker.job import catch_up
-from wattsplit.store import agents, properties, recordings, schema, tokens
+from wattsplit.store import agents, households, properties, recordings, schema, tokens, transfer, uploads
+from wattsplit.web.app import create_app
+from wattsplit_shared import wire
 
 
 @pytest.fixture
@@ -170,14 +177,103 @@ def test_what_is_not_a_whole_backup_is_neither_restored_nor_overwritten(service,
 
 @pytest.mark.parametrize("database_url", [""])
 def test_the_move_to_postgresql(service, run, home, postgres):
-    url = postgres.new_database()
+    url, before = postgres.new_database(), summary_of(service, home.id)
     run(service, "move", url)
-    assert "already has households" in run(service, "move", url, status=1)
     with Service.open(Config(data_dir=service.config.data_dir, database_url=url)) as moved:
-        assert summary_of(moved, home.id) == summary_of(service, home.id)
+        assert "already has households" in run(moved, "move", url, status=1)
+        assert summary_of(moved, home.id) == before
         with moved.database.write() as db:
             assert tokens.find(db, home.token)
             assert recordings.add_upload(db, home.id, simulated_recording(1, 0.1)) == 2
+
+
+def test_a_moved_database_refuses_all_use_and_says_where_its_data_went(
+    service, client, run, postgres, tmp_path, monkeypatch, caplog
+):
+    assert "has now" in run(service, "move", service.config.database, status=1)
+    home, url, copy_all, statuses = add_home(service), postgres.new_database(), transfer.copy_all, []
+    agent_id = add_agent(service, home.id)
+    deleting = threading.Thread(
+        target=lambda: statuses.append(client.delete(home.url, headers=home.headers).status_code)
+    )
+
+    def copy_and_meet_a_writer(source, target):
+        copy_all(source, target)
+        deleting.start()
+        deleting.join(0.1)
+
+    monkeypatch.setattr(transfer, "copy_all", copy_and_meet_a_writer)
+    run(service, "move", f"{url}{'&' if '?' in url else '?'}password=hunter2")
+    deleting.join()
+
+    assert [*statuses, client.get("/healthz").status_code] == [503, 503]
+    with pytest.raises(OperationalError, match="moved to postgresql://"):
+        deliver(service, agent_id, [b"{}"], "up/health")
+    assert "moved to postgresql://" in caplog.text
+    for command in (["backup", tmp_path / "backup"], ["household", "delete", home.id, "--yes"]):
+        refusal = run(service, *command, status=1)
+        assert ("moved to postgresql://" in refusal, "hunter2" in refusal) == (True, False)
+
+
+def test_a_restore_into_an_empty_database_undoes_no_decision(service, client, run, tmp_path):
+    home, deleted, operator = add_home(service), add_home(service), run(service, "operator", "add", "--json")
+    revoked_id = add_agent(service, home.id)
+    client.patch(home.url, json={"operator_consent": True}, headers=home.headers)
+    with service.database.write() as db:
+        delivery.set_destination(db, home.id, delivery.Destination("email", "former@example.org"))
+    run(service, "backup", tmp_path / "backup")
+    client.delete(deleted.url, headers=deleted.headers)
+    client.patch(home.url, json={"operator_consent": False}, headers=home.headers)
+    for path in ("alert-destination", f"agents/{revoked_id}"):
+        client.delete(f"{home.url}/{path}", headers=home.headers)
+    run(service, "operator", "revoke", operator["id"])
+    agent_id, token = add_agent(service, home.id), run(service, "household", "token", home.id, "--json")["token"]
+
+    empty = Config(data_dir=service.config.data_dir, database_url=f"sqlite:///{tmp_path}/empty.db")
+    with Service.open(empty) as other, TestClient(create_app(other)) as web:
+        assert run(other, "restore", tmp_path / "backup").startswith("Restored 1 household.")
+        secrets = (token, home.token, deleted.token, operator["token"])
+        assert [web.get("/api/v1/me", headers=bearer(one)).status_code for one in secrets] == [200, 401, 401, 401]
+        with other.database.read() as db:
+            assert not households.get(db, home.id).operator_consent
+            assert (list(agents.digests(db)), delivery.destination_of(db, home.id)) == ([agent_id], None)
+
+
+@pytest.mark.parametrize("database_url", [""])
+def test_a_restore_without_the_record_of_access_says_so_and_asks_first(service, run, tmp_path, monkeypatch):
+    class Terminal(io.StringIO):
+        def isatty(self):
+            return True
+
+    home = add_home(service)
+    run(service, "backup", tmp_path / "backup")
+    run(service, "household", "delete", home.id, "--yes")
+    monkeypatch.setattr("sys.stdin", Terminal("\n"))
+    with Service.open(Config(data_dir=tmp_path / "other")) as other:
+        assert "nothing was restored" in run(other, "restore", tmp_path / "backup", status=1)
+        assert count_rows(other, schema.households) == 0
+        assert "what 1 household decided" in run(other, "restore", tmp_path / "backup", "--yes")
+        shutil.copy(service.access_record.path, other.config.data_dir)
+        assert run(other, "restore", tmp_path / "backup", "--replace").startswith("Restored 0 households.")
+
+
+@pytest.mark.parametrize("database_url", [""])
+def test_a_restore_names_lost_uploads_and_a_removed_replay_stays_removed(service, run, tmp_path):
+    home, recording = add_home(service), simulated_recording(1, 0.02)
+    agent_id = add_agent(service, home.id)
+    batches = [wire.decode(signed(payload, agent_id)) for payload in as_batches(recording, 3_600_000)]
+    replayed = [wire.encode(wire.Batch(agent_id, wire.REPLAY_MARK, one.sequence, one.channels)) for one in batches]
+    run(service, "backup", tmp_path / "backup")
+    deliver(service, agent_id, replayed)
+    catch_up(service.database)
+    with service.database.write() as db:
+        uploads.remove(db, home.id, uploads.list_for(db, home.id)[0].id)
+        recordings.add_upload(db, home.id, recording, "march.csv")
+
+    assert run(service, "restore", tmp_path / "backup", "--replace").endswith("again:\n  Home: march.csv\n")
+    deliver(service, agent_id, replayed)
+    catch_up(service.database)
+    assert summary_of(service, home.id).total_kwh == 0
 
 
 def test_a_log_is_uploaded_once_in_the_households_time_zone(service, run, tmp_path):

@@ -7,9 +7,9 @@ from sqlalchemy import text
 from benchmarks.load import simulated_recording
 from tests.stack import add_home, count_rows, summary_of
 from wattsplit.core.errors import InputError
-from wattsplit.core.span import DAY_MS
+from wattsplit.core.span import DAY_MS, MINUTE_MS
 from wattsplit.service.worker.job import catch_up
-from wattsplit.store import recordings, retention, schema
+from wattsplit.store import recordings, retention, schema, trusted_time
 from wattsplit.store.database import Database, now_ms
 
 AUTOGENERATE = """
@@ -62,3 +62,24 @@ def test_retention_deletes_old_days_and_by_default_nothing(service):
     assert count_rows(service, schema.usage_days) == count_rows(service, schema.source_days) == 2
     assert summary.start.timestamp() * 1000 == (now_ms() // DAY_MS - 2) * DAY_MS
     assert summary.coverage == pytest.approx(1, abs=0.001)
+
+
+@pytest.mark.parametrize("database_url", [""])
+def test_retention_survives_a_jump_of_the_clock_and_follows_one_that_lasts(service, monkeypatch, caplog):
+    home, start_ms = add_home(service), now_ms()
+    with service.database.write() as db:
+        recordings.add_upload(db, home.id, simulated_recording(1, 0.1))
+    catch_up(service.database)
+
+    def days_kept_at(later_ms):
+        monkeypatch.setattr(retention, "now_ms", lambda: start_ms + later_ms)
+        retention.tidy(service.database, 30)
+        return count_rows(service, schema.source_days)
+
+    jump_ms = 400 * DAY_MS
+    assert all(map(days_kept_at, [jump_ms, jump_ms + MINUTE_MS, 2 * MINUTE_MS, -start_ms, jump_ms]))
+    assert ("the clock jumped" in caplog.text, "the clock went back" in caplog.text) == (True, True)
+    with service.database.write() as db:
+        for passed_ms in range(0, DAY_MS, 10 * MINUTE_MS):
+            assert trusted_time.advance(db, start_ms + jump_ms + passed_ms) < start_ms + 2 * DAY_MS
+    assert days_kept_at(jump_ms + DAY_MS) == 0

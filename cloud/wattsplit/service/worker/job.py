@@ -28,7 +28,7 @@ class Job:
         """Work for about one turn, and say whether the results changed. Raises TicketLostError."""
         deadline_s = time.monotonic() + TURN_S
         with self.database.write() as db:
-            hold = backlog.renew(db, self.household_id, self.ticket)
+            hold = backlog.renew(db, self.household_id, self.ticket, starting=True)
         streaming = now_ms() - hold.received_ms < self.quiet_ms and now_ms() - (hold.since_ms or 0) < _LONGEST_WAIT_MS
         if self._fold_batches():
             self._postpone(0)

@@ -13,7 +13,6 @@ from contextlib import contextmanager, suppress
 from huey import Huey, PostgresHuey, SqliteHuey
 from sqlalchemy.exc import OperationalError, SQLAlchemyError
 
-from wattsplit.core.span import HOUR_MS
 from wattsplit.service.context import Service
 from wattsplit.service.live import hooks
 from wattsplit.service.live.messages import Outgoing
@@ -29,8 +28,8 @@ _RETRY_S = 1.0
 _JOBS_AT_ONCE = 4
 _RENEW_S = backlog.HOLD_MS / 4000
 _STUCK_AFTER_S = 300  # a job that takes longer loses its household, and the worker its heartbeat
-_FIRST_RETRY_MS = 5000
 _CHORES_S = 60
+_RECORD_UPDATE_S = 3600  # for the decisions that were taken on other machines
 
 
 def open_queue(service: Service) -> Huey:
@@ -94,8 +93,7 @@ class Worker:
             log.exception("the analysis of household %s failed, and will be tried again", household_id)
             self.pulse.counts["analyses_failed"] += 1
             with suppress(backlog.TicketLostError), self._database.write() as db:
-                failures = backlog.renew(db, household_id, ticket).failures
-                backlog.postpone(db, household_id, ticket, min(_FIRST_RETRY_MS << failures, HOUR_MS), failed=True)
+                backlog.back_off(db, household_id, ticket)
 
     def _send(self, messages: list[Outgoing]) -> None:
         for message in messages:
@@ -119,10 +117,14 @@ class Worker:
             done.set()
 
     def _do_chores(self, stop: threading.Event) -> None:
+        record_due_s = 0.0
         while not stop.is_set():
             try:
                 retention.tidy(self._database, self._service.config.retention_days)
                 self._send(hooks.sweep(self._service, now_ms()))
+                if time.monotonic() >= record_due_s:
+                    record_due_s = time.monotonic() + _RECORD_UPDATE_S
+                    self._service.access_record.update()
             except OperationalError:
                 pass  # the main loop reports it
             except Exception:

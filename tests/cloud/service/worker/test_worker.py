@@ -106,6 +106,35 @@ def test_a_failing_analysis_is_counted_and_tried_again_later(service, monkeypatc
     assert not summary_of(service, home.id).pending
 
 
+def test_a_household_that_kills_its_worker_backs_off_and_counts_as_failing(service, monkeypatch):
+    home, clock_ms, waits_s = add_home(service), [backlog.now_ms() + DAY_MS], []
+    upload(service, home, simulated_recording(3, 0.02))
+    monkeypatch.setattr(backlog, "now_ms", lambda: clock_ms[0])
+
+    def failing():
+        with service.database.read() as db:
+            return vitals.gauges(db)["households_failing"]
+
+    def be_killed(*_):
+        assert failing() == (len(waits_s) > 1)  # a first try that is under way has not failed
+        raise SystemExit
+
+    def next_job():
+        waits_s.append(0)
+        while not (held := hand_out(service))[0]:
+            clock_ms[0] += 5000
+            waits_s[-1] += 5
+        return Job(service.database, home.id, held[1])
+
+    with monkeypatch.context() as patched:
+        patched.setattr(job, "update", be_killed)
+        for _ in range(4):
+            with pytest.raises(SystemExit):
+                next_job().run()
+    assert next_job().run()
+    assert (waits_s, failing()) == ([0, 20, 25, 35, 55], 0)
+
+
 def test_only_a_teaching_correction_is_pending_and_names_outlive_reanalysis(service):
     home = add_home(service)
     upload(service, home, simulated_recording(2, 3))
