@@ -63,7 +63,7 @@ def create_app(service: Service) -> FastAPI:
     app.state.stopping = threading.Event()  # a server puts its own here, so that streams do not hold up its shutdown
     app.state.requests = RateLimit(service.config.requests_per_minute)
     app.state.refusals = RateLimit(_REFUSALS_PER_MINUTE)
-    app.state.upload_turns = UploadTurns()
+    app.state.upload_turns, app.state.export_turns = UploadTurns(), exports.ExportTurns()
     errors.add_handlers(app)
     app.add_middleware(GZipMiddleware, compresslevel=3)
     app.add_middleware(Guard, prefix=urlsplit(service.config.public_url).path.rstrip("/"))

@@ -1,39 +1,59 @@
 """Taking data out: tables of results, or everything that is stored about a household."""
 
-from io import BytesIO
-from typing import Any
-from zipfile import ZIP_DEFLATED, ZipFile
+import asyncio
+from collections.abc import AsyncGenerator
+from contextlib import aclosing
+from dataclasses import dataclass, field
+from tempfile import TemporaryFile
+from typing import IO, Any
+from weakref import WeakValueDictionary
 
-import msgspec
 import numpy as np
-import polars as pl
-from fastapi import APIRouter, Response
-from sqlalchemy import Connection, select
+from fastapi import APIRouter, Request, Response
+from fastapi.concurrency import run_in_threadpool
+from fastapi.responses import StreamingResponse
+from starlette.types import Send
 
-from wattsplit.core.clock import KNOWN_TIME
-from wattsplit.core.span import QUARTER_MS, Span
 from wattsplit.results.series import series_table
 from wattsplit.results.views import tables
 from wattsplit.results.views.tables import Format
-from wattsplit.store import schema
-from wattsplit.store.tariffs import load_prices, price_days
-from wattsplit.web.api.deps import Db, ManagedHousehold, OwnHistory
+from wattsplit.service.context import Service
+from wattsplit.store import households
+from wattsplit.store.history import StoredHistory
+from wattsplit.store.tariffs import load_tariffs
+from wattsplit.web.api.archive import write_archive
+from wattsplit.web.api.deps import ManagedHousehold, OwnHistory, TheService
 from wattsplit.web.api.queries import AskedSpan, IntervalEdges, OwnTariffs
-from wattsplit_shared import VERSION
-from wattsplit_shared import tables as recorded
 
 router = APIRouter(prefix="/households/{household_id}/export", tags=["upload and export"])
 
 _MEDIA_TYPES = {"csv": "text/csv", "parquet": "application/vnd.apache.parquet", "zip": "application/zip"}
-_RECORDED = {
-    "minutes": recorded.MINUTES,
-    "transitions": recorded.SAMPLES,
-    "sc_m_events": recorded.MEAN_DELTAS,
-    "sc_ev_events": recorded.EIGEN_DELTAS,
-    "counters": recorded.COUNTERS,
-}
-# These go out in a more useful form, or only schedule work.
-_NOT_RECORDS = (schema.source_days, schema.usage_days, schema.models, schema.backlog, schema.changes, price_days)
+_MADE_AT_ONCE = 2  # each takes a core
+_KEPT_PER_HOUSEHOLD = 2  # archives on disk, so that one stalled download does not block the next
+_CHUNK_BYTES = 256_000
+
+
+@dataclass
+class _HouseholdTurns:
+    on_disk: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(_KEPT_PER_HOUSEHOLD))
+    making: asyncio.Lock = field(default_factory=asyncio.Lock)
+
+
+@dataclass
+class ExportTurns:
+    """A household's archives are made one at a time. One that waits, or is being sent, holds nothing that is shared."""
+
+    makers: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(_MADE_AT_ONCE))
+    households: WeakValueDictionary[str, _HouseholdTurns] = field(default_factory=WeakValueDictionary)
+
+
+class _ArchiveResponse(StreamingResponse):
+    body_iterator: AsyncGenerator[bytes]
+
+    async def stream_response(self, send: Send) -> None:
+        """A download that is broken off gives up its turn and its file at once."""
+        async with aclosing(self.body_iterator):
+            await super().stream_response(send)
 
 
 def _sends(*formats: str) -> dict[str, Any]:
@@ -41,9 +61,13 @@ def _sends(*formats: str) -> dict[str, Any]:
     return {"response_class": Response, "responses": {200: {"content": content}}}
 
 
-def _download(content: bytes, name: str, format: str) -> Response:
+def _attachment(name: str, format: str) -> dict[str, Any]:
     headers = {"Content-Disposition": f'attachment; filename="wattsplit-{name}.{format}"'}
-    return Response(content, headers=headers, media_type=_MEDIA_TYPES[format])
+    return {"headers": headers, "media_type": _MEDIA_TYPES[format]}
+
+
+def _download(content: bytes, name: str, format: str) -> Response:
+    return Response(content, **_attachment(name, format))
 
 
 @router.get("/energy", **_sends("csv", "parquet"))
@@ -69,41 +93,25 @@ def export_power(history: OwnHistory, span: AskedSpan, format: Format = "csv") -
 
 
 @router.get("/all", **_sends("zip"))
-def export_all(household: ManagedHousehold, history: OwnHistory, tariffs: OwnTariffs, db: Db) -> Response:
+def export_all(household: ManagedHousehold, request: Request, service: TheService) -> Response:
     """Every measurement, setting and record, and the results. It holds no token or password."""
-    span = history.extent or Span(0, 0)
-    recording, prices = history.recording(KNOWN_TIME), load_prices(db, household.id)
-    quarters_ms = history.energy(span).quarters["t_ms"]
-    edges_ms = np.union1d(quarters_ms, quarters_ms + QUARTER_MS) if len(quarters_ms) else np.array(span[:1])
-    frames = {
-        "energy": tables.energy_table(history, tariffs, edges_ms),
-        "runs": tables.runs_table(history, tariffs, span),
-        "power": series_table(history, span),
-        "prices": pl.DataFrame({"start": tables.moments(history, prices.t_ms), "price": prices.price}),
-        **{f"measured/{name}": tables.recorded_table(recording, table) for name, table in _RECORDED.items()},
-    }
-    document = {
-        "wattsplit_version": VERSION,
-        "household": household,
-        "appliances": list(history.roster.appliances.values()),
-        "channels": {label: vars(track.channel) for label, track in recording.tracks.items()},
-        **_records(db, household.id),
-    }
-    content = BytesIO()
-    with ZipFile(content, "w") as archive:
-        archive.writestr("household.json", msgspec.json.format(msgspec.json.encode(document)), ZIP_DEFLATED)
-        for name, frame in frames.items():
-            if frame is not None:
-                archive.writestr(f"{name}.parquet", tables.encode(frame, "parquet"))
-    return _download(content.getvalue(), "everything", "zip")
+    chunks = _archive_chunks(service, request.app.state.export_turns, household.id)
+    return _ArchiveResponse(chunks, **_attachment("everything", "zip"))
 
 
-def _records(db: Connection, household_id: str) -> dict[str, list[dict[str, Any]]]:
-    """The household's rows of every table, so that a table added later is not forgotten."""
-    records = {}
-    for table in schema.metadata.sorted_tables:
-        if "household_id" in table.c and table not in _NOT_RECORDS:
-            query = select(*(column for column in table.c if column.name not in ("household_id", "digest")))
-            rows = db.execute(query.where(table.c.household_id == household_id)).mappings()
-            records[str(table.name)] = [{str(name): value for name, value in row.items()} for row in rows]
-    return records
+async def _archive_chunks(service: Service, turns: ExportTurns, household_id: str) -> AsyncGenerator[bytes]:
+    """It waits for its turn after the response has begun, when it no longer counts among the requests at once."""
+    own = turns.households.setdefault(household_id, _HouseholdTurns())
+    async with own.on_disk:
+        with TemporaryFile() as file:
+            async with own.making, turns.makers:
+                await run_in_threadpool(_make_archive, service, household_id, file)
+            file.seek(0)
+            while chunk := await run_in_threadpool(file.read, _CHUNK_BYTES):
+                yield chunk
+
+
+def _make_archive(service: Service, household_id: str, file: IO[bytes]) -> None:
+    with service.database.read() as db:
+        household = households.get(db, household_id)
+        write_archive(db, StoredHistory(db, household), load_tariffs(db, household), file)
