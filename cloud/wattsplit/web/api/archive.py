@@ -58,7 +58,7 @@ def write_archive(db: Connection, history: StoredHistory, tariffs: Tariffs, file
         power = [on_disk(frame) for frame in _power_parts(history, span, windows)]
         add("power", pl.concat(power, how="diagonal").fill_null(0.0))
 
-        channels, measured = {}, defaultdict(list)
+        channels, measured = dict[str, object](), defaultdict(list)
         for recording in map(history.recording, windows):
             channels |= {label: vars(track.channel) for label, track in recording.tracks.items()}
             for name, table in _RECORDED.items():
