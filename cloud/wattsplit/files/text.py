@@ -37,7 +37,7 @@ _STRAY_ROWS = 3  # and one in a thousand
 
 def read_text(source: Source, as_numbers: bool = True) -> list[Table]:
     """Without `as_numbers`, every block holds text alone."""
-    source, start = _in_utf8(source, _HEAD_BYTES if as_numbers else limits.MAX_SMALL_TABLE_BYTES)
+    source, start = _in_utf8(source, as_numbers)
     head = source.head(start + _HEAD_BYTES)[start:]
     if head[:1024].count(b"\0") > 4:
         raise NotALogError(f"{source.name} is not text, Parquet, xlsx or HDF5: save it as CSV")
@@ -79,14 +79,17 @@ def read_text(source: Source, as_numbers: bool = True) -> list[Table]:
     ]
 
 
-def _in_utf8(source: Source, bytes_to_judge: int) -> tuple[Source, int]:
+def _in_utf8(source: Source, is_log: bool) -> tuple[Source, int]:
     """The file or a copy of it, and where its text starts. polars reads no other encoding at speed."""
+    bytes_to_judge = _HEAD_BYTES if is_log else limits.MAX_SMALL_TABLE_BYTES
     head = source.head(bytes_to_judge)
     head = head.rstrip(_PARTS_OF_CHARACTERS) if len(head) == bytes_to_judge else head
     # Figures are no prose, so the first encoding that fits is taken, however odd the text looks.
     text = charset_normalizer.from_bytes(head, steps=1, chunk_size=1, threshold=1e9, cp_isolation=_ENCODINGS).best()
+    if text is None and is_log:  # a stray byte harms no figure, as it would a name
+        return source, 0
     if text is None:
-        raise NotALogError(f"{source.name} is not text in UTF-8, UTF-16 or Windows-1252, nor Parquet, xlsx or HDF5")
+        raise NotALogError(f"{source.name} is not text in UTF-8, UTF-16 or Windows-1252: save it as CSV (UTF-8)")
     if text.encoding == "utf_8":
         return source, len(head) - len(str(text).encode())
     with (

@@ -156,6 +156,13 @@ def test_an_abbreviation_that_the_zone_lacks_does_not_overrule_it(tmp_path):
     np.testing.assert_array_equal(only(read(path, timezone="Australia/Brisbane")).t_ms, T * 1000)
 
 
+def test_bytes_of_no_known_encoding_spoil_names_but_not_figures(tmp_path):
+    (tmp_path / "a.csv").write_bytes(b"\x81\x8d\ntime,power\n1750118400,120\n1750118410,2120\n")
+    assert list(only(read(tmp_path / "a.csv")).power_w) == [120, 2120]
+    with pytest.raises(InputError, match="save it as CSV"):
+        read_table(b"name\nM\x81ller\n")
+
+
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
 def test_names_keep_their_letters(encoding):
     names = [*(f"Flat {number}" for number in range(30_000)), "Müller", "Søren €"]
