@@ -62,7 +62,8 @@ def test_the_service_gives_what_analyze_gives_and_counts_nothing_twice(serve, tm
 
     for again in (log, log[10_007:30_001]):
         replay(again, household, tmp_path / "again.csv")
-    assert serve.settled_summary(household)["total_kwh"] == summary["total_kwh"]
+    # The two minutes in which the newer replay starts and ends are shared out by time.
+    assert serve.settled_summary(household)["total_kwh"] == pytest.approx(summary["total_kwh"], abs=1e-4)
     assert not serve.get(household, "agents")["items"][0]["online"]  # the replay is over
 
 
