@@ -31,9 +31,15 @@ class Stack:
     https_url: str
     http: httpx2.Client  # with an operator's token, and trusting only the service's authority
 
+    def add_household(self):
+        """With the token that its invitation gives."""
+        added = self.http.post("/operator/households", json={"name": "Home"}).json()
+        secret = added["invitation"]["url"].partition("secret=")[2]
+        return added | self.http.post("/invitations/accept", json={"secret": secret}).json()
+
     def add(self):
         """A household, and the config of an agent that has enrolled over TLS."""
-        household = self.http.post("/operator/households", json={"name": "Home"}).json()
+        household = self.add_household()
         config = self.http.post("/enrol", json={"secret": enrolment.split_code(household["enrolment"]["code"])[0]})
         return household, config.json() | {"host": "127.0.0.1"}
 
@@ -68,7 +74,7 @@ def stack(request, tmp_path_factory):
 
 
 def test_the_real_agent_enrols_with_a_code_and_delivers_over_tls(stack, tmp_path):
-    household = stack.http.post("/operator/households", json={"name": "Home"}).json()
+    household = stack.add_household()
     (tmp_path / "log.csv").write_text("".join(f"{1_700_000_000 + second},1000\n" for second in range(3600)))
     setup = ["setup", stack.https_url, household["enrolment"]["code"], "--meter", "stdin"]
     for arguments in (setup, ["replay", tmp_path / "log.csv"]):

@@ -86,12 +86,13 @@ def _enrol(options: argparse.Namespace) -> None:
 
 
 def _token(options: argparse.Namespace) -> None:
-    from wattsplit.service.admin.enrolment import replace_token, report_url
+    from wattsplit.service.admin.access import replace_tokens
+    from wattsplit.service.admin.enrolment import report_url
 
     with open_service(options) as service:
         with service.database.write() as db:
             household = find_household(db, options.household)
-            token = replace_token(db, household.id, _ISSUER)
+            _, token = replace_tokens(db, household.id, _ISSUER)
         url = report_url(service.endpoints().web_url, household.id, token)
     _show({"id": household.id, "token": token, "report_url": url}, options)
 

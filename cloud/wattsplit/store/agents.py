@@ -30,6 +30,7 @@ class Agent:
     health: dict[str, Any]  # its latest `up/health`
     health_ms: int | None
     batch_ms: int | None  # when its latest batch arrived
+    sends_only: bool  # an operator's code enrolled it, so it is told no results until the household confirms it
 
     @property
     def seen_ms(self) -> int | None:
@@ -39,6 +40,15 @@ class Agent:
     def online(self) -> bool:
         recent = now_ms() - (self.seen_ms or 0) < SILENT_AFTER_MS
         return recent and self.revoked_ms is None and self.health.get("online", False)  # a replay reports no health
+
+
+@dataclass(frozen=True)
+class Code:
+    """What an enrolment code is for."""
+
+    household_id: str
+    replaces: str | None
+    sends_only: bool
 
 
 _SELECT = select(*(agents.c[field.name] for field in fields(Agent))).order_by(agents.c.created_ms, agents.c.id)
@@ -51,7 +61,7 @@ def password_for(key: bytes, agent_id: str) -> str:
     return hmac.digest(key, agent_id.encode(), "sha256").hex()[:40]
 
 
-def create(db: Connection, household_id: str, key: bytes) -> tuple[str, str]:
+def create(db: Connection, household_id: str, key: bytes, *, sends_only: bool = False) -> tuple[str, str]:
     """A new agent's id and password."""
     active = db.scalar(select(func.count()).where(agents.c.household_id == household_id, _ACTIVE)) or 0
     if active >= MAX_PER_HOUSEHOLD:
@@ -59,7 +69,7 @@ def create(db: Connection, household_id: str, key: bytes) -> tuple[str, str]:
     agent_id = new_id()
     password = password_for(key, agent_id)
     row = {"id": agent_id, "household_id": household_id, "digest": digest(password), "created_ms": now_ms()}
-    db.execute(insert(agents), {**row, "health": {}})
+    db.execute(insert(agents), {**row, "health": {}, "sends_only": sends_only})
     return agent_id, password
 
 
@@ -90,6 +100,16 @@ def revoke(db: Connection, household_id: str, agent_id: str) -> None:
         raise NotFoundError("there is no such agent")
 
 
+def confirm(db: Connection, household_id: str, agent_id: str) -> None:
+    """The household says that the agent is its own."""
+    _check_owner(db, household_id, agent_id)
+    db.execute(update(agents).where(agents.c.id == agent_id).values(sends_only=False))
+
+
+def sends_only(db: Connection, agent_id: str) -> bool:
+    return bool(db.scalar(select(agents.c.sends_only).where(agents.c.id == agent_id)))
+
+
 def note_health(db: Connection, agent_id: str, health: dict[str, Any]) -> None:
     """A last will has only `online`, so the other keys keep their values."""
     own = agents.c.id == agent_id
@@ -97,19 +117,30 @@ def note_health(db: Connection, agent_id: str, health: dict[str, Any]) -> None:
     db.execute(update(agents).where(own).values(health=before | health, health_ms=now_ms()))
 
 
-def issue_code(db: Connection, household_id: str, *, replaces: str | None = None) -> tuple[str, int]:
+def issue_code(
+    db: Connection, household_id: str, *, replaces: str | None = None, sends_only: bool = False
+) -> tuple[str, int]:
     """The secret of an enrolment code, and when it expires. Using it revokes the agent that it `replaces`."""
-    if replaces is not None and (not replaces.isalnum() or owners(db, [replaces]).get(replaces) != household_id):
-        raise NotFoundError("there is no such agent")
+    if replaces is not None:
+        _check_owner(db, household_id, replaces)
     secret, expires_ms = secrets.token_hex(SECRET_DIGITS // 2), now_ms() + CODE_LIFE_MS
     row = {"digest": digest(secret), "household_id": household_id, "expires_ms": expires_ms, "replaces": replaces}
-    db.execute(insert(enrolment_codes), row)
+    db.execute(insert(enrolment_codes), {**row, "sends_only": sends_only})
     return secret, expires_ms
 
 
-def redeem_code(db: Connection, secret: str) -> tuple[str, str | None] | None:
-    """Use a code up, and return its household and the agent that it replaces. None if it is not valid."""
+def redeem_code(db: Connection, secret: str) -> Code | None:
+    """Use a code up. None if it is not valid."""
     codes = enrolment_codes
     query = delete(codes).where(codes.c.digest == digest(secret), codes.c.expires_ms > now_ms())
-    row = db.execute(query.returning(codes.c.household_id, codes.c.replaces)).first()
-    return (row.household_id, row.replaces) if row else None
+    row = db.execute(query.returning(*codes.c["household_id", "replaces", "sends_only"])).first()
+    return Code(*row) if row else None
+
+
+def end_codes(db: Connection, household_id: str) -> None:
+    db.execute(delete(enrolment_codes).filter_by(household_id=household_id))
+
+
+def _check_owner(db: Connection, household_id: str, agent_id: str) -> None:
+    if not agent_id.isalnum() or owners(db, [agent_id]).get(agent_id) != household_id:
+        raise NotFoundError("there is no such agent")

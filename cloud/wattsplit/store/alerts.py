@@ -28,6 +28,11 @@ def record_test(db: Connection, household_id: str, now_ms: int) -> bool:
     return is_allowed
 
 
+def record_notice(db: Connection, household_id: str, notice_id: str, title: str, message: str, now_ms: int) -> None:
+    """Queue a message that is not a finding, in place of any earlier one with that id."""
+    _queue(db, household_id, notice_id, title, message, now_ms)
+
+
 def _raised_ms(db: Connection, household_id: str) -> dict[str, int]:
     query = select(alerts.c.finding_id, alerts.c.raised_ms).where(alerts.c.household_id == household_id)
     return {row.finding_id: row.raised_ms for row in db.execute(query)}

@@ -13,7 +13,7 @@ from wattsplit.engine.usage import Usage
 from wattsplit.store.blobs import pack_energy, pack_rows
 from wattsplit.store.database import replace_rows
 from wattsplit.store.recordings import day_span, days_touching, days_with_data
-from wattsplit.store.schema import DAY_TOTALS, models, source_days, usage_days
+from wattsplit.store.schema import DAY_TOTALS, households, models, source_days, usage_days
 
 
 @dataclass(frozen=True)
@@ -70,8 +70,12 @@ def blobs(db: Connection, household_id: str, column: str, span: Span) -> list[by
 
 
 def fleet_totals(db: Connection, start_day: int, end_day: int, min_homes: int) -> Sequence[Sequence[Any]]:
-    """For each day with enough homes: the day, their number, and the sums of `DAY_TOTALS`."""
+    """For each day with enough homes: the day, their number, and the sums of `DAY_TOTALS`.
+
+    Only homes that operators may read are counted, because invented neighbours would lay any other home bare.
+    """
     days = usage_days.c
     query = select(days.day, func.count(), *(func.sum(days[name]) for name in DAY_TOTALS))
+    query = query.join(households).where(households.c.operator_consent | households.c.managed)
     query = query.where(days.day >= start_day, days.day < end_day, days.covered_s >= DAY_MS / 2000)
     return db.execute(query.group_by(days.day).having(func.count() >= min_homes).order_by(days.day)).all()

@@ -30,6 +30,10 @@ class Household:
     managed: bool  # whether operators may upload, set tariffs and read
 
     @property
+    def is_open_to_operators(self) -> bool:
+        return self.operator_consent or self.managed
+
+    @property
     def settings(self) -> Settings:
         """Without the corrections."""
         return Settings(self.method, self.timezone, self.parameters, self.devices)

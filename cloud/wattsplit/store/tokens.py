@@ -2,6 +2,7 @@
 
 import hashlib
 import secrets
+from collections.abc import Collection
 from dataclasses import dataclass, fields
 from typing import Literal
 
@@ -37,14 +38,20 @@ def digest(secret: str) -> str:
 
 
 def issue(
-    db: Connection, household_id: str | None, scope: Scope = "household", *, label: str = "", issued_by: str
+    db: Connection,
+    household_id: str | None,
+    scope: Scope = "household",
+    *,
+    label: str = "",
+    issued_by: str,
+    token_id: str | None = None,
 ) -> tuple[Token, str]:
     """A new token and its secret, which cannot be had again."""
     valid = db.scalar(select(func.count()).where(tokens.c.household_id == household_id, _VALID)) or 0
     if valid >= MAX_PER_HOUSEHOLD:
         raise InputError(f"there are already {MAX_PER_HOUSEHOLD} tokens: revoke one first")
     secret = "ws_" + secrets.token_urlsafe(32)
-    token = Token(new_id(), household_id, scope, check_name(label or scope), issued_by, now_ms(), None)
+    token = Token(token_id or new_id(), household_id, scope, check_name(label or scope), issued_by, now_ms(), None)
     db.execute(insert(tokens), {**vars(token), "digest": digest(secret)})
     return token, secret
 
@@ -70,7 +77,18 @@ def revoke(db: Connection, household_id: str | None, token_id: str) -> None:
         raise NotFoundError("there is no such token")
 
 
-def replace_lost(db: Connection, household_id: str, *, issued_by: str) -> tuple[Token, str]:
-    """Revoke all of a household's tokens, since whoever found the lost one may have issued more, and issue one."""
-    db.execute(update(tokens).where(tokens.c.household_id == household_id, _VALID).values(revoked_ms=now_ms()))
-    return issue(db, household_id, issued_by=issued_by)
+def revoke_all(db: Connection, household_id: str, at_ms: int) -> None:
+    db.execute(update(tokens).where(tokens.c.household_id == household_id, _VALID).values(revoked_ms=at_ms))
+
+
+def holders(db: Connection, household_ids: Collection[str]) -> set[str]:
+    """Those of these households that have ever had a token."""
+    return set(db.scalars(select(tokens.c.household_id).where(tokens.c.household_id.in_(household_ids))))
+
+
+def seen_by_operator(db: Connection, household_id: str) -> Token | None:
+    """A valid token of the household that an operator was given to pass on, as happened in 0.1.0."""
+    operators = select(tokens.c.label).where(tokens.c.household_id.is_(None)).correlate(None)
+    query = _SELECT.where(tokens.c.household_id == household_id, _VALID, tokens.c.issued_by.in_(operators))
+    row = db.execute(query).first()
+    return Token(*row) if row else None

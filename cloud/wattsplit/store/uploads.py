@@ -25,6 +25,7 @@ class Upload:
     understood: list[str]
     created_ms: int
     span: Span
+    by_operator: bool = False
 
 
 @dataclass
@@ -42,11 +43,14 @@ def list_for(db: Connection, household_id: str) -> list[Upload]:
     days = source_days.c
     extents = select(days.source_id, func.min(days.start_ms).label("start_ms"), func.max(days.end_ms).label("end_ms"))
     extent = extents.where(days.household_id == household_id).group_by(days.source_id).subquery()
-    query = select(*sources.c["id", "kind", "name", "understood", "created_ms"], *extent.c["start_ms", "end_ms"])
+    described = sources.c["id", "kind", "name", "understood", "created_ms", "by_operator"]
+    query = select(*described, *extent.c["start_ms", "end_ms"])
     query = query.join(extent, extent.c.source_id == sources.c.id)
     query = query.where(sources.c.kind != LIVE, extent.c.start_ms.is_not(None)).order_by(sources.c.id.desc())
     return [
-        Upload(row.id, row.kind, row.name, row.understood, row.created_ms, Span(row.start_ms, row.end_ms))
+        Upload(
+            row.id, row.kind, row.name, row.understood, row.created_ms, Span(row.start_ms, row.end_ms), row.by_operator
+        )
         for row in db.execute(query)
     ]
 
@@ -56,6 +60,10 @@ def get(db: Connection, household_id: str, upload_id: int) -> Upload:
         if upload.id == upload_id:
             return upload
     raise NotFoundError("there is no such upload")
+
+
+def mark_as_operators(db: Connection, upload_id: int) -> None:
+    db.execute(update(sources).filter_by(id=upload_id).values(by_operator=True))
 
 
 def find_overlap(db: Connection, household_id: str, recording: Recording, packed: list[dict[str, object]]) -> Overlap:

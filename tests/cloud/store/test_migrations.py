@@ -12,7 +12,7 @@ from wattsplit.extraction import extract
 from wattsplit.service.config import Config
 from wattsplit.service.context import Service
 from wattsplit.service.worker.job import catch_up
-from wattsplit.store import recordings, uploads
+from wattsplit.store import accesses, recordings, uploads
 from wattsplit.store.database import Database, migrations
 
 # Name, agent, batches, watts, and the minutes after START_MS that have readings.
@@ -61,3 +61,18 @@ def test_old_sources_get_their_kinds_and_overlaps_their_new_ranks(database_url, 
             uploads.remove(db, HOME, replay.id)
         catch_up(service.database)
         assert round(summary_of(service, HOME).total_kwh, 3) == 2 + 0.9 + 0.1
+
+
+def test_an_operators_single_requests_become_visits(database_url, tmp_path):
+    config = Config(data_dir=tmp_path, database_url=database_url)
+    actions = {0: "viewed /households/1/now", 1: "issued an enrolment code", 20: "viewed /api/v1/x", 60: "viewed /y"}
+    with first_schema(config) as (db, tables):
+        for minute, action in actions.items():
+            row = {"household_id": HOME, "operator": "Sam", "action": action, "t_ms": minute * MINUTE_MS}
+            db.execute(insert(tables["accesses"]), row)
+    with Service.open(config) as service, service.database.read() as db:
+        assert [(one.t_ms, one.until_ms, one.sentence) for one in accesses.list_for(db, HOME)] == [
+            (HOUR_MS, HOUR_MS, "Sam looked at the report."),
+            (MINUTE_MS, None, "Sam issued an enrolment code."),
+            (0, 20 * MINUTE_MS, "Sam looked at the report."),
+        ]

@@ -14,7 +14,7 @@ from wattsplit.service import keys
 from wattsplit.service.broker import mosquitto
 from wattsplit.service.context import Service
 from wattsplit.service.endpoints import Endpoints
-from wattsplit.store import accesses, agents, households, tokens
+from wattsplit.store import agents, households
 from wattsplit.store.database import moment
 from wattsplit_shared.enrolment import SERVER_NAME, make_code
 
@@ -50,8 +50,11 @@ class Enroller:
         self._added: list[str] = []
         self._revoked: list[str] = []
 
-    def issue_code(self, db: Connection, household_id: str, replaces: str | None = None) -> Enrolment:
-        secret, expires_ms = agents.issue_code(db, household_id, replaces=replaces)
+    def issue_code(
+        self, db: Connection, household_id: str, replaces: str | None = None, *, by_operator: bool = False
+    ) -> Enrolment:
+        """An operator could use its code itself, so the agent that it enrols is told no results."""
+        secret, expires_ms = agents.issue_code(db, household_id, replaces=replaces, sends_only=by_operator)
         authority = ssl.PEM_cert_to_DER_cert(self._authority_pem) if self.endpoints.own_certificate else None
         code, address = make_code(secret, authority), self.endpoints.enrolment_url
         return Enrolment(code, moment(expires_ms), address, f"wattsplit-edge setup {address} {code}")
@@ -59,13 +62,12 @@ class Enroller:
     def redeem(self, secret: str) -> AgentConfig | None:
         """None if the code is wrong, used or expired."""
         with self._service.database.write() as db:
-            if (found := agents.redeem_code(db, secret)) is None:
+            if (code := agents.redeem_code(db, secret)) is None:
                 return None
-            household_id, replaced = found
-            if replaced:
-                agents.revoke(db, household_id, replaced)
-                self._revoked.append(replaced)
-            config = self._add_agent(db, household_id, host=None)
+            if code.replaces:
+                agents.revoke(db, code.household_id, code.replaces)
+                self._revoked.append(code.replaces)
+            config = self._add_agent(db, code.household_id, host=None, sends_only=code.sends_only)
         self.tell_broker()
         return config
 
@@ -81,18 +83,15 @@ class Enroller:
         """Call it once the agents that were added are committed."""
         mosquitto.update_agents(self._service, admit=self._added, expel=self._revoked)
 
-    def _add_agent(self, db: Connection, household_id: str, *, host: str | None) -> AgentConfig:
-        agent_id, password = agents.create(db, household_id, self._service.mqtt_key)
+    def _add_agent(
+        self, db: Connection, household_id: str, *, host: str | None, sends_only: bool = False
+    ) -> AgentConfig:
+        agent_id, password = agents.create(db, household_id, self._service.mqtt_key, sends_only=sends_only)
         self._added.append(agent_id)
         broker = self.endpoints.agents_broker
         own = broker.tls and not self._service.config.public_authority
         trust = (self._authority_pem, SERVER_NAME) if own else (None, None)
         return AgentConfig(agent_id, password, broker.host or host, broker.port, broker.tls, *trust)
-
-
-def replace_token(db: Connection, household_id: str, operator: str) -> str:
-    accesses.record(db, household_id, operator, "revoked the household's tokens, and issued a new one")
-    return tokens.replace_lost(db, household_id, issued_by=operator)[1]
 
 
 def revoke_agent(service: Service, household_id: str, agent_id: str) -> None:

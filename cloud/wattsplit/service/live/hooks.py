@@ -13,7 +13,7 @@ from wattsplit.service.context import Service
 from wattsplit.service.live import states
 from wattsplit.service.live.messages import MAX_PAYLOAD_BYTES, Health, Incoming, Live, Outgoing
 from wattsplit.service.rates import RateLimit
-from wattsplit.store import alerts, households
+from wattsplit.store import agents, alerts, households
 from wattsplit.store.database import NotFoundError
 from wattsplit.store.history import StoredHistory
 from wattsplit_shared import topics
@@ -37,6 +37,8 @@ def on_messages(db: Connection, messages: Sequence[Incoming], now_ms: int) -> li
             if home and isinstance(content, Live):
                 outgoing += home.take_live(content, now_ms)
             elif home and isinstance(content, Health):
+                if content.home_assistant and agents.sends_only(db, message.agent_id):
+                    content.home_assistant = False  # it may be an operator's, and relaying would tell it the results
                 outgoing += home.take_health(message.agent_id, content, now_ms)
     return outgoing
 

@@ -26,6 +26,7 @@ class CodeWish(BaseModel):
 class AgentView:
     id: str
     online: bool
+    sends_only: bool
     created: datetime
     revoked: datetime | None
     last_seen: datetime | None
@@ -40,7 +41,7 @@ class AgentView:
     def of(cls, agent: Agent) -> "AgentView":
         revoked, seen, batch = (moment(t) if t else None for t in (agent.revoked_ms, agent.seen_ms, agent.batch_ms))
         reported = map(agent.health.get, _REPORTED)
-        return cls(agent.id, agent.online, moment(agent.created_ms), revoked, seen, batch, *reported)
+        return cls(agent.id, agent.online, agent.sends_only, moment(agent.created_ms), revoked, seen, batch, *reported)
 
 
 @router.get("/agents")
@@ -53,6 +54,12 @@ def list_agents(household: OwnHousehold, db: Db, offset: Offset = 0, limit: Limi
 def remove_agent(household: OwnHousehold, agent_id: str, service: TheService) -> None:
     """Disconnect it, and refuse it from now on. What it has sent stays."""
     revoke_agent(service, household.id, agent_id)
+
+
+@router.post("/agents/{agent_id}/confirmation", status_code=204)
+def confirm_agent(household: OwnHousehold, agent_id: str, db: Db) -> None:
+    """Let an agent that enrolled with an operator's code be told the results, which it passes on to Home Assistant."""
+    agents.confirm(db, household.id, agent_id)
 
 
 @router.post("/enrolment-codes", status_code=201)

@@ -3,16 +3,17 @@
 import logging
 from collections.abc import Iterator
 from typing import Annotated
-from urllib.parse import quote, urlsplit
+from urllib.parse import urlsplit
 
 from fastapi import Depends, HTTPException, Request, Response
 from fastapi.security import APIKeyCookie, HTTPAuthorizationCredentials, HTTPBearer
 from sqlalchemy import Connection
 
+from wattsplit.service.admin.access import local_time
 from wattsplit.service.admin.enrolment import Enroller
 from wattsplit.service.context import Service
 from wattsplit.service.rates import WINDOW_S, RateLimit
-from wattsplit.store import accesses, backlog, households, tokens
+from wattsplit.store import accesses, backlog, households, invitations, tokens
 from wattsplit.store.database import NotFoundError, now_ms
 from wattsplit.store.history import StoredHistory
 from wattsplit.store.households import Household
@@ -68,17 +69,34 @@ def check_same_origin(request: Request) -> None:
         raise HTTPException(403, "a change made with a cookie must come from this service's own pages")
 
 
+def _why_refused(db: Connection, secret: str) -> str:
+    if secret.startswith(invitations.SECRET_PREFIX):
+        return "this is an invitation and not a token: open its link, or send it to /api/v1/invitations/accept"
+    if (recovery := invitations.recovery_that_revoked(db, secret)) and recovery.revoked_ms:
+        when = local_time(households.get(db, recovery.household_id), recovery.revoked_ms)
+        return (
+            f"the token was revoked on {when}, when a recovery link from {recovery.issued_by} was used. "
+            "If that was not your household, someone else can open your report"
+        )
+    return "the token is wrong, or has been revoked"
+
+
 def authenticate(request: Request, secret: str) -> Token:
     with request.app.state.service.database.read() as db:
         token = tokens.find(db, secret.strip())
-    if token is None:
-        raise refuse(request, 401, "the token is wrong, or has been revoked")
+        if token is None:
+            raise refuse(request, 401, _why_refused(db, secret.strip()))
     limit(request.app.state.requests, token.id)
     return token
 
 
 def sign_in(request: Request, response: Response, secret: str) -> Token:
     token = authenticate(request, secret)
+    set_cookie(request, response, secret)
+    return token
+
+
+def set_cookie(request: Request, response: Response, secret: str) -> None:
     response.set_cookie(
         COOKIE,
         secret.strip(),
@@ -88,7 +106,6 @@ def sign_in(request: Request, response: Response, secret: str) -> Token:
         httponly=True,
         samesite="lax",
     )
-    return token
 
 
 def sign_out(request: Request, response: Response) -> None:
@@ -122,7 +139,7 @@ Operator = Annotated[Token, Depends(_operator)]
 
 
 def _may_read(caller: Token, household: Household) -> bool:
-    return caller.household_id == household.id or (caller.scope == "operator" and household.operator_consent)
+    return caller.household_id == household.id or (caller.scope == "operator" and household.is_open_to_operators)
 
 
 def may_still_read(db: Connection, caller: Token, household_id: str) -> bool:
@@ -133,25 +150,55 @@ def may_still_read(db: Connection, caller: Token, household_id: str) -> bool:
         return False
 
 
-def own_household(request: Request, household_id: str, caller: Caller, service: TheService) -> Household:
-    """Any token of the household may read. An operator may read with its consent. Only its full token may write."""
-    by_operator, reads = caller.scope == "operator", request.method in _SAFE_METHODS
+def may_supply(caller: Token, household: Household) -> bool:
+    """Whether the caller, who may read the household, may also upload to it and set its tariffs."""
+    return caller.scope == "household" or (caller.scope == "operator" and household.managed)
+
+
+def _readable_household(request: Request, household_id: str, caller: Token, service: Service) -> Household:
+    by_operator = caller.scope == "operator"
     with service.database.read() as db:
         household = households.get(db, household_id)
-        waits = reads and (backlog.due_ms(db, household.id) or 0) > now_ms()
+        waits = request.method in _SAFE_METHODS and (backlog.due_ms(db, household.id) or 0) > now_ms()
     if not _may_read(caller, household):
         raise NotFoundError("there is no such household")
-    if not reads and caller.scope != "household":
-        raise HTTPException(403, "this token may only read")
     if waits or by_operator:
         with service.database.write() as db:
-            backlog.hurry(db, household.id)
+            if waits:
+                backlog.hurry(db, household.id)
             if by_operator:
-                accesses.record(db, household.id, caller.label, f"viewed {quote(request.scope['path'])}"[:200])
+                action = accesses.DOWNLOADED if "/export/" in request.scope["path"] else accesses.LOOKED
+                accesses.note_visit(db, household.id, caller.label, action)
+    return household
+
+
+def own_household(request: Request, household_id: str, caller: Caller, service: TheService) -> Household:
+    """Any of its tokens may read, and an operator if it consents or is managed. Only its full token may write."""
+    household = _readable_household(request, household_id, caller, service)
+    if request.method not in _SAFE_METHODS and caller.scope != "household":
+        supplies = may_supply(caller, household)
+        raise HTTPException(403, "this token may only " + ("read, upload and set tariffs" if supplies else "read"))
     return household
 
 
 OwnHousehold = Annotated[Household, Depends(own_household)]
+
+
+def supplied_household(request: Request, household_id: str, caller: Caller, service: TheService) -> Household:
+    """For uploads and tariffs, which the operator of a managed home may change too."""
+    household = _readable_household(request, household_id, caller, service)
+    if not may_supply(caller, household):
+        raise HTTPException(403, "this token may only read")
+    return household
+
+
+SuppliedHousehold = Annotated[Household, Depends(supplied_household)]
+
+
+def log_change(db: Connection, caller: Token, household: Household, action: str) -> None:
+    """What an operator changes goes into the household's access log."""
+    if caller.scope == "operator":
+        accesses.record(db, household.id, caller.label, action)
 
 
 async def _managed_household(household: OwnHousehold, caller: Caller) -> Household:

@@ -7,8 +7,10 @@ from typing import Annotated
 from fastapi import APIRouter
 from pydantic import BaseModel, ConfigDict, Field, StrictBool
 
+from wattsplit.core.errors import InputError
 from wattsplit.core.names import MAX_NAME_LENGTH
 from wattsplit.engine.settings import METHODS, Device
+from wattsplit.service.admin.access import end_management
 from wattsplit.service.admin.enrolment import delete_household
 from wattsplit.store import accesses, households
 from wattsplit.store.database import moment
@@ -33,13 +35,21 @@ class HouseholdChange(BaseModel):
     parameters: dict[Name, float] | None = Field(None, max_length=_MAX_SETTINGS, description="The method's own")
     devices: tuple[Device, ...] | None = Field(None, max_length=_MAX_SETTINGS, description="For sc-m and sc-ev")
     operator_consent: StrictBool | None = Field(None, description="Whether operators may see the household's results")
+    managed: StrictBool | None = Field(None, description="False ends the operator's management, for good")
 
 
 @dataclass(frozen=True)
 class AccessView:
     time: datetime
+    until: datetime | None  # the end of a visit
     operator: str
     action: str
+    sentence: str
+
+    @classmethod
+    def of(cls, access: accesses.Access) -> "AccessView":
+        until = moment(access.until_ms) if access.until_ms else None
+        return cls(moment(access.t_ms), until, access.operator, access.action, access.sentence)
 
 
 @router.get("")
@@ -50,7 +60,11 @@ def read_household(household: OwnHousehold) -> Household:
 @router.patch("")
 def change_household(household: OwnHousehold, change: HouseholdChange, db: Db) -> Household:
     """Another method, time zone, parameter or device has the whole history analysed again."""
-    fields = {name: value for name, value in change if value is not None}
+    fields = {name: value for name, value in change if value is not None and name != "managed"}
+    if change.managed and not household.managed:
+        raise InputError("a home is managed only if the operator added it so, and only until the household ends that")
+    if change.managed is False:
+        household = end_management(db, household)
     return households.change(db, household, **fields)
 
 
@@ -62,7 +76,6 @@ def remove_household(household: OwnHousehold, service: TheService) -> None:
 
 @router.get("/accesses")
 def list_accesses(household: OwnHousehold, db: Db, offset: Offset = 0, limit: Limit = 100) -> Page[AccessView]:
-    """All that operators have seen of the household or done to it, the newest first."""
+    """All that operators have seen of the household or done to it, the newest first. A visit is one entry."""
     found = accesses.list_for(db, household.id, offset=offset, limit=limit)
-    items = [AccessView(moment(access.t_ms), access.operator, access.action) for access in found]
-    return Page(items, accesses.count(db, household.id))
+    return Page([AccessView.of(access) for access in found], accesses.count(db, household.id))

@@ -17,7 +17,7 @@ from starlette.requests import ClientDisconnect
 from starlette.types import Message
 
 from wattsplit.core.errors import InputError
-from wattsplit.web.api.deps import OwnHousehold
+from wattsplit.web.api.deps import SuppliedHousehold
 
 STALLED_AFTER_S = 60.0
 _ARRIVING_PER_HOUSEHOLD = 4
@@ -43,7 +43,7 @@ class UploadTurns:
     households: WeakValueDictionary[str, _HouseholdTurns] = field(default_factory=WeakValueDictionary)
 
 
-async def _files(household: OwnHousehold, request: Request) -> AsyncIterator[list[UploadFile]]:
+async def _files(household: SuppliedHousehold, request: Request) -> AsyncIterator[list[UploadFile]]:
     """Read here and not by FastAPI, which would take in the whole body before it looks at the token."""
     turns: UploadTurns = request.app.state.upload_turns
     own = turns.households.setdefault(household.id, _HouseholdTurns())

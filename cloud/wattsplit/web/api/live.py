@@ -15,7 +15,7 @@ from wattsplit.service.context import Service
 from wattsplit.service.live.messages import WATCH_S, watch
 from wattsplit.service.live.now import Now
 from wattsplit.service.live.states import read_now
-from wattsplit.store import agents
+from wattsplit.store import accesses, agents
 from wattsplit.store.database import now_ms
 from wattsplit.store.tokens import Token
 from wattsplit.web.api.deps import Caller, Db, OwnHousehold, TheService, may_still_read
@@ -58,7 +58,7 @@ async def stream_live(
             yield (sent := now)
         if time.monotonic() >= watch_again_s:
             watch_again_s = time.monotonic() + WATCH_S / 3
-            await run_in_threadpool(_watch, service, household.id)
+            await run_in_threadpool(_watch, service, caller, household.id)
         await asyncio.sleep(_POLL_S)
 
 
@@ -70,8 +70,11 @@ def _look(service: Service, caller: Token, household_id: str) -> Now | None:
     return None
 
 
-def _watch(service: Service, household_id: str) -> None:
-    """Ask the household's agents for every reading."""
+def _watch(service: Service, caller: Token, household_id: str) -> None:
+    """Ask the household's agents for every reading. An operator's visit lasts as long as it watches."""
+    if caller.scope == "operator":
+        with service.database.write() as db:
+            accesses.note_visit(db, household_id, caller.label)
     with service.database.read() as db:
         watched = [agent.id for agent in agents.list_for(db, household_id) if agent.revoked_ms is None]
     with suppress(ConnectionError):  # switches still show once the broker is back

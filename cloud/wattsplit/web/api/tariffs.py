@@ -8,13 +8,15 @@ import numpy as np
 from fastapi import APIRouter, Depends, Request
 from pydantic import BaseModel, Field
 
+from wattsplit.core import words
 from wattsplit.core.clock import KNOWN_TIME, Clock
 from wattsplit.core.span import QUARTER_MS
 from wattsplit.results.tariffs import Prices, Tariff
 from wattsplit.results.tariffs.price_lists import PriceUnit, make_prices, read_prices
 from wattsplit.store import tariffs as store
 from wattsplit.store.households import Household
-from wattsplit.web.api.deps import Db, OwnHousehold, TheService
+from wattsplit.store.tokens import Token
+from wattsplit.web.api.deps import Caller, Db, OwnHousehold, SuppliedHousehold, TheService, log_change
 from wattsplit.web.api.queries import CSV_BODY, End, Limit, Offset, Page, Start, asked_span
 
 router = APIRouter(prefix="/households/{household_id}", tags=["tariffs"])
@@ -48,15 +50,17 @@ def list_tariffs(household: OwnHousehold, db: Db, offset: Offset = 0, limit: Lim
 
 
 @router.post("/tariffs", status_code=201)
-def save_tariff(household: OwnHousehold, db: Db, tariff: Tariff) -> Tariff:
+def save_tariff(household: SuppliedHousehold, caller: Caller, db: Db, tariff: Tariff) -> Tariff:
     """It replaces a tariff with the same `valid_from`. Costs follow at once, also those of the past."""
     store.save_tariff(db, household.id, tariff)
+    log_change(db, caller, household, f"set the tariff from {words.day(tariff.valid_from)}")
     return tariff
 
 
 @router.delete("/tariffs/{valid_from}", status_code=204)
-def delete_tariff(household: OwnHousehold, db: Db, valid_from: date) -> None:
+def delete_tariff(household: SuppliedHousehold, caller: Caller, db: Db, valid_from: date) -> None:
     store.delete_tariff(db, household.id, valid_from)
+    log_change(db, caller, household, f"deleted the tariff from {words.day(valid_from)}")
 
 
 @router.get("/prices")
@@ -74,37 +78,41 @@ def list_prices(
 
 
 @router.put("/prices")
-def save_prices(household: OwnHousehold, service: TheService, new: NewPrices) -> SavedPrices:
+def save_prices(household: SuppliedHousehold, caller: Caller, service: TheService, new: NewPrices) -> SavedPrices:
     """Prices 15, 30 or 60 minutes apart. They replace stored ones of the same times, and leave the others."""
     clock = Clock(household.timezone)
     start_ms = np.array([clock.to_ms(item.start) for item in new.items])
-    return _save(household, service, make_prices(start_ms, np.array([item.price for item in new.items]), clock))
+    prices = make_prices(start_ms, np.array([item.price for item in new.items]), clock)
+    return _save(household, caller, service, prices)
 
 
-async def _body(household: OwnHousehold, request: Request) -> bytes:
+async def _body(household: SuppliedHousehold, request: Request) -> bytes:
     return await request.body()
 
 
 @router.post("/prices", openapi_extra=CSV_BODY)
 def upload_prices(
-    household: OwnHousehold,
+    household: SuppliedHousehold,
+    caller: Caller,
     service: TheService,
     content: Annotated[bytes, Depends(_body)],
     unit: PriceUnit | None = None,
     day_first: bool | None = None,
 ) -> SavedPrices:
     """The same from a table of start times and prices. By default `unit` follows the price's heading."""
-    return _save(household, service, read_prices(content, Clock(household.timezone), unit, day_first))
+    return _save(household, caller, service, read_prices(content, Clock(household.timezone), unit, day_first))
 
 
 @router.delete("/prices", status_code=204)
-def delete_prices(household: OwnHousehold, db: Db) -> None:
+def delete_prices(household: SuppliedHousehold, caller: Caller, db: Db) -> None:
     """All of the household's dynamic prices."""
     store.delete_prices(db, household.id)
+    log_change(db, caller, household, "deleted the price list")
 
 
-def _save(household: Household, service: TheService, prices: Prices) -> SavedPrices:
+def _save(household: Household, caller: Token, service: TheService, prices: Prices) -> SavedPrices:
     with service.database.write() as db:
         store.save_prices(db, household.id, prices)
+        log_change(db, caller, household, "added to the price list")
     start, end = map(Clock(household.timezone).moment, (int(prices.t_ms[0]), int(prices.t_ms[-1]) + QUARTER_MS))
     return SavedPrices(start, end, len(prices.t_ms), round(float(prices.price.mean()), 6))

@@ -4,16 +4,17 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal
 
-from fastapi import APIRouter
+from fastapi import APIRouter, Request, Response
 from pydantic import BaseModel, Field
 
 from wattsplit.core.errors import InputError
 from wattsplit.core.names import MAX_NAME_LENGTH
+from wattsplit.service.admin.access import replace_tokens
 from wattsplit.service.admin.enrolment import report_url
-from wattsplit.store import backlog, tokens
+from wattsplit.store import accesses, backlog, tokens
 from wattsplit.store.database import moment
 from wattsplit.store.tokens import Scope, Token
-from wattsplit.web.api.deps import BaseUrl, Caller, Db, ManagedHousehold
+from wattsplit.web.api.deps import BaseUrl, Caller, Db, ManagedHousehold, set_cookie
 from wattsplit.web.api.queries import Limit, Offset, Page
 
 router = APIRouter(tags=["tokens"])
@@ -46,6 +47,10 @@ def _view(token: Token) -> TokenView:
     return TokenView(token.id, token.household_id, token.scope, token.label, token.issued_by, *times)
 
 
+def _new(token: Token, secret: str, url: str) -> NewToken:
+    return NewToken(**vars(_view(token)), token=secret, report_url=url)
+
+
 @router.get("/me")
 def read_own_token(caller: Caller) -> TokenView:
     """The calling token, and so its household's id."""
@@ -62,7 +67,18 @@ def list_tokens(household: ManagedHousehold, db: Db, offset: Offset = 0, limit: 
 @router.post("/households/{household_id}/tokens", status_code=201)
 def issue_token(household: ManagedHousehold, wish: TokenWish, base_url: BaseUrl, db: Db) -> NewToken:
     token, secret = tokens.issue(db, household.id, wish.scope, label=wish.label.strip(), issued_by="household")
-    return NewToken(**vars(_view(token)), token=secret, report_url=report_url(base_url, household.id, secret))
+    return _new(token, secret, report_url(base_url, household.id, secret))
+
+
+@router.post("/households/{household_id}/tokens/replacement", status_code=201)
+def replace_all_tokens(
+    request: Request, response: Response, household: ManagedHousehold, base_url: BaseUrl, db: Db
+) -> NewToken:
+    """Revoke every token, the caller's too, end open enrolment codes and any recovery, and issue one full token."""
+    token, secret = replace_tokens(db, household.id, accesses.HOUSEHOLD)
+    if "authorization" not in request.headers:  # a browser stays signed in
+        set_cookie(request, response, secret)
+    return _new(token, secret, report_url(base_url, household.id, secret))
 
 
 @router.delete("/households/{household_id}/tokens/{token_id}", status_code=204)

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Annotated
 
-from fastapi import APIRouter, Depends, Query
+from fastapi import APIRouter, Depends, HTTPException, Query, Request
 from sqlalchemy import Connection
 
 from wattsplit.core.clock import KNOWN_TIME, Clock
@@ -18,7 +18,15 @@ from wattsplit.service.admin import uploading
 from wattsplit.service.admin.uploading import Log, Replaced
 from wattsplit.store import backlog, batches, uploads
 from wattsplit.store.households import Household
-from wattsplit.web.api.deps import Db, OwnHousehold, TheService
+from wattsplit.web.api.deps import (
+    Caller,
+    Db,
+    OwnHousehold,
+    SuppliedHousehold,
+    TheService,
+    log_change,
+    supplied_household,
+)
 from wattsplit.web.api.incoming_files import FILES_BODY, IncomingFiles, saved
 from wattsplit.web.api.queries import End, Limit, Offset, Page, Start, asked_span
 
@@ -74,7 +82,7 @@ async def _options(
 
 
 def _log(
-    household: OwnHousehold,
+    household: SuppliedHousehold,
     service: TheService,
     files: IncomingFiles,
     options: Annotated[ReadOptions, Depends(_options)],
@@ -98,9 +106,16 @@ def _views(db: Connection, household: Household, found: list[uploads.Upload]) ->
 
 
 @router.post("/uploads", status_code=202, openapi_extra=FILES_BODY)
-def upload_log(household: OwnHousehold, service: TheService, log: SentLog) -> Receipt:
+def upload_log(
+    request: Request, household: SuppliedHousehold, caller: Caller, service: TheService, log: SentLog
+) -> Receipt:
     """Any log that `wattsplit analyze` reads. It outranks older uploads, and a live meter outranks it."""
+    supplied_household(request, household.id, caller, service)  # management may have ended while the file arrived
     upload, effect = uploading.store(service, household, log)
+    if effect.is_stored and caller.scope == "operator":
+        with service.database.write() as db:
+            uploads.mark_as_operators(db, upload.id)
+            log_change(db, caller, household, f"uploaded {log.name}")
     with service.database.read() as db:
         (view,) = _views(db, household, [upload])
     fields = vars(replace(view, understood=log.understood))
@@ -108,7 +123,7 @@ def upload_log(household: OwnHousehold, service: TheService, log: SentLog) -> Re
 
 
 @router.post("/uploads/preview", openapi_extra=FILES_BODY)
-def preview_log(household: OwnHousehold, service: TheService, log: SentLog) -> Preview:
+def preview_log(household: SuppliedHousehold, service: TheService, log: SentLog) -> Preview:
     """Read and analyse a log as an upload would, and store nothing."""
     from wattsplit.results.analysis import Analysis
 
@@ -134,9 +149,13 @@ def read_upload(household: OwnHousehold, upload_id: int, db: Db) -> UploadView:
 
 
 @router.delete("/uploads/{upload_id}", status_code=204)
-def remove_upload(household: OwnHousehold, upload_id: int, db: Db) -> None:
+def remove_upload(household: SuppliedHousehold, caller: Caller, upload_id: int, db: Db) -> None:
     """Delete its readings. What it had outranked counts again, and the history is analysed again."""
+    upload = uploads.get(db, household.id, upload_id)
+    if caller.scope == "operator" and not upload.by_operator:
+        raise HTTPException(403, "an operator may remove only what an operator uploaded")
     uploads.remove(db, household.id, upload_id)
+    log_change(db, caller, household, f"removed the upload {upload.name}")
 
 
 @router.delete("/readings", status_code=204)

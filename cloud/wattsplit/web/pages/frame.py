@@ -10,6 +10,7 @@ from sqlalchemy import Connection
 
 from wattsplit.results.tariffs import Tariffs
 from wattsplit.results.views.corrections import describe_corrections
+from wattsplit.store import invitations, tokens
 from wattsplit.store.database import now_ms
 from wattsplit.store.history import StoredHistory
 from wattsplit.store.tariffs import load_tariffs
@@ -80,6 +81,9 @@ class Visit:
             "household": household,
             "visitor": self.visitor,
             "editable": self.visitor.scope == "household",
+            "may_supply": deps.may_supply(self.visitor, household),
+            "recovery": invitations.recovery_under_way(self.db, household.id),
+            "exposed_token": tokens.seen_by_operator(self.db, household.id),
             "home": home,
             "api": f"{root}api/v1/households/{household.id}/",
             "appliance_link": f"{home}appliances/",

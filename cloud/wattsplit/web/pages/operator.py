@@ -2,7 +2,7 @@
 
 from fastapi import APIRouter, HTTPException, Request, Response
 
-from wattsplit.store import agents, households
+from wattsplit.store import agents, households, invitations, tokens
 from wattsplit.store.database import now_ms
 from wattsplit.web.api.deps import TheService
 from wattsplit.web.api.operator import read_totals
@@ -22,12 +22,16 @@ def operator(request: Request, visitor: Visitor, service: TheService, search: st
     with service.database.read() as db:
         total = households.count(db, search=search)
         rows = households.list_all(db, search=search, offset=skip, limit=_LISTED)
-        active = [agent for agent in agents.list_for(db, *(row.id for row in rows)) if agent.revoked_ms is None]
+        ids = [row.id for row in rows]
+        joined, invited = tokens.holders(db, ids), invitations.outstanding(db, ids)
+        active = [agent for agent in agents.list_for(db, *ids) if agent.revoked_ms is None]
         totals = read_totals(visitor, db)
     return respond(
         request,
         "operator.html",
         households=[(row, [agent for agent in active if agent.household_id == row.id]) for row in rows],
+        joined=joined,
+        invited=invited,
         total=total,
         totals=totals,
         search=search,

@@ -17,9 +17,12 @@ from wattsplit.store import accesses, agents, tokens, uploads
 from wattsplit.store.tariffs import load_prices
 from wattsplit.web.api.deps import TheService
 from wattsplit.web.api.guard import MAX_UPLOAD_BYTES
+from wattsplit.web.api.queries import Offset
 from wattsplit.web.pages.frame import TheVisit
 
 router = APIRouter(prefix="/households/{household_id}")
+_LATEST_ACCESSES = 5
+_ACCESSES_A_PAGE = 100
 
 
 @cache
@@ -72,7 +75,17 @@ def settings(visit: TheVisit, service: TheService) -> Response:
         corrections=list(describe_corrections(visit.history)),
         agents=_active_agents(visit),
         tokens=tokens.list_for(db, household_id) if manages else [],
-        accesses=accesses.list_for(db, household_id, limit=50) if manages else [],
+        accesses=accesses.list_for(db, household_id, limit=_LATEST_ACCESSES) if manages else [],
         channels=sorted(service.config.notify_channels),
         destination=destination_of(db, household_id) if manages else None,
+    )
+
+
+@router.get("/access-log")
+def access_log(visit: TheVisit, skip: Offset = 0) -> Response:
+    household_id = visit.history.household.id
+    return visit.page(
+        "access_log.html",
+        accesses=accesses.list_for(visit.db, household_id, offset=skip, limit=_ACCESSES_A_PAGE),
+        earlier=accesses.count(visit.db, household_id) > skip + _ACCESSES_A_PAGE and skip + _ACCESSES_A_PAGE,
     )

@@ -1,10 +1,12 @@
 """Signing in and out."""
 
 from typing import Annotated
+from urllib.parse import urlencode
 
 from fastapi import APIRouter, Form, Request, Response
 from fastapi.responses import RedirectResponse
 
+from wattsplit.store import invitations
 from wattsplit.store.tokens import Token
 from wattsplit.web.api import deps
 from wattsplit.web.pages.frame import Visitor, respond
@@ -29,8 +31,10 @@ def sign_in_page(request: Request) -> Response:
 
 @router.post("/sign-in")
 def sign_in(request: Request, token: Annotated[str, Form()] = "") -> Response:
-    """People paste their whole link as often as the token alone."""
+    """People paste their whole link as often as the token alone, and an invitation too."""
     deps.check_same_origin(request)
+    if (secret := token.rpartition("secret=")[2].strip()).startswith(invitations.SECRET_PREFIX):
+        return RedirectResponse("invitation?" + urlencode({"secret": secret}), 303)
     response = RedirectResponse("home", 303)
     deps.sign_in(request, response, token.rpartition("token=")[2])
     return response

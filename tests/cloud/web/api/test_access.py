@@ -11,7 +11,10 @@ from wattsplit.service.context import Service
 from wattsplit.web.api.deps import COOKIE
 from wattsplit.web.app import create_app
 
-PUBLIC = re.compile(r"/(|healthz|sign-in|sign-out|static/.*|favicon.*|api/v1/(openapi.json|docs|authority.pem|enrol))")
+PUBLIC = re.compile(
+    r"/(|healthz|sign-in|sign-out|invitation|static/.*|favicon.*"
+    r"|api/v1/(openapi.json|docs|authority.pem|enrol|invitations/accept))"
+)
 ABOUT_THE_CALLER = ("/api/v1/me", "/home")
 OWN_ORIGIN = {"Origin": "http://testserver"}
 

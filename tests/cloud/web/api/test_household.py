@@ -121,7 +121,7 @@ def test_an_operator_looks_only_with_consent_and_is_seen(service, client):
         client.patch(home.url, json={"operator_consent": consent}, headers=home.headers)
         assert client.get(f"{home.url}/summary", headers=operator).status_code == status
     (access,) = client.get(f"{home.url}/accesses", headers=home.headers).json()["items"]
-    assert (access["operator"], access["action"]) == ("operator", f"viewed {home.url}/summary")
+    assert (access["operator"], access["action"]) == ("operator", "looked at the report")
 
 
 def test_deletion_leaves_nothing_in_any_table_or_file(service, client):

@@ -20,7 +20,7 @@ CHECKS = [not_a_server_error, status_code_conformance, content_type_conformance,
 # One never ends, and the other rightly answers 503 while no ingest or worker runs.
 LEFT_OUT = ["/api/v1/households/{household_id}/live/stream", "/healthz"]
 # These end the household or its token, so each call gets a household of its own.
-DESTRUCTIVE = {"DELETE /api/v1/households/{household_id}", "POST /api/v1/operator/households/{household_id}/token"}
+DESTRUCTIVE = {"DELETE /api/v1/households/{household_id}", "POST /api/v1/households/{household_id}/tokens/replacement"}
 
 
 @pytest.mark.timeout(240 + 30 * EXAMPLES)

@@ -270,16 +270,25 @@ def test_the_operator_adds_and_imports_households(page, base, service):
     press(page, "Add a household")
     page.get_by_label("Name", exact=True).fill("Added by hand")
     press(page, "Add")
-    expect(page.locator("#added")).to_contain_text(re.compile(r"overview\?token=ws_.*wattsplit-edge setup", re.S))
+    expect(page.locator("#added")).to_contain_text(re.compile(r"invitation\?secret=wi_.*wattsplit-edge setup", re.S))
     page.keyboard.press("Escape")
     expect(page.locator(".fleet")).to_contain_text("Added by hand")
     press(page, "Import a list")
-    listed = b"name,timezone\n=1+1,Europe/Paris\nFlat 2,UTC\n"
+    listed = b"name,timezone,managed\n=1+1,Europe/Paris,\nFlat 2,UTC,yes\n"
     page.get_by_label("File").set_input_files({"name": "homes.csv", "mimeType": "text/csv", "buffer": listed})
     with page.expect_download() as download:
         press(page, "Import")
     rows = list(csv.DictReader(download.value.path().read_text("utf-8-sig").splitlines()))
     assert [row["name"] for row in rows] == ["'=1+1", "Flat 2"]
+
+    page.goto(f"{base}/sign-in")
+    page.get_by_label("Link or token").fill(rows[1]["invitation_url"])
+    press(page, "Sign in")
+    press(page, "Accept the invitation")
+    expect(page.locator("pre")).to_contain_text("overview?token=ws_")
+    follow(page, "Open my report")
+    press(page, "End management")
+    expect(page.get_by_text("This home is managed")).to_be_hidden()
 
 
 def test_tokens_consent_and_deletion(page, base, service):
@@ -290,6 +299,10 @@ def test_tokens_consent_and_deletion(page, base, service):
     page.keyboard.press("Escape")
     press(page, "Revoke")
     expect(page.get_by_text("revoked")).to_be_visible()
+    press(page, "Replace all links")
+    expect(page.locator("#token")).to_contain_text("ws_")
+    page.keyboard.press("Escape")
+    expect(page.get_by_text("The household replaced all")).to_be_visible()  # still signed in
     press(page, "Let the operator look")
     expect(page.get_by_text("may open your report")).to_be_visible()
     press(page, "Delete everything")

@@ -9,7 +9,7 @@ import pytest
 from tests.cloud.web.report.homes import AWKWARD_NAMES, TARIFF, simulated
 from tests.stack import add_home, add_token
 
-PAGES = ("overview", "now", "timeline", "findings", "tariffs", "settings", "first-days")
+PAGES = ("overview", "now", "timeline", "findings", "tariffs", "settings", "first-days", "access-log")
 BROWSER = {"Accept": "text/html"}
 
 

@@ -1,12 +1,21 @@
 """Invitations, managed homes, agents that only send, and visits in the access log."""
 
+from typing import Any
+
 import sqlalchemy as sa
 from alembic import op
+
+from wattsplit.store.accesses import DOWNLOADED, LOOKED, SINGLE_REQUEST, VISIT_GAP_MS
 
 revision = "0003"
 down_revision = "0002"
 
 _FLAGS = {"households": "managed", "agents": "sends_only", "enrolment_codes": "sends_only", "sources": "by_operator"}
+_REQUESTS = "SELECT household_id, operator, action, t_ms FROM accesses WHERE action LIKE :pattern ORDER BY t_ms"
+_ADD_VISIT = """
+    INSERT INTO accesses (household_id, operator, action, t_ms, until_ms)
+    VALUES (:household_id, :operator, :action, :t_ms, :until_ms)
+"""
 
 
 def upgrade() -> None:
@@ -26,3 +35,19 @@ def upgrade() -> None:
         sa.Column("revoked_ms", sa.BigInteger()),
     )
     op.create_index("ix_invitations_household_id", "invitations", ["household_id"])
+    _add_visits(op.get_bind())
+
+
+def _add_visits(db: sa.Connection) -> None:
+    """Sum up the rows that each stand for one request."""
+    visits: list[dict[str, Any]] = []
+    latest: dict[tuple[str, str, str], dict[str, Any]] = {}
+    for request in db.execute(sa.text(_REQUESTS), {"pattern": SINGLE_REQUEST}).mappings():
+        action = DOWNLOADED if "/export/" in request["action"] else LOOKED
+        key = request["household_id"], request["operator"], action
+        if key not in latest or request["t_ms"] - latest[key]["until_ms"] >= VISIT_GAP_MS:
+            latest[key] = {**request, "action": action}
+            visits.append(latest[key])
+        latest[key]["until_ms"] = request["t_ms"]
+    if visits:
+        db.execute(sa.text(_ADD_VISIT), visits)
