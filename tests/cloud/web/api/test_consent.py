@@ -11,6 +11,7 @@ from tests.cloud.web.api.test_household import enrol
 from tests.stack import Home, add_home, add_token, bearer, count_rows
 from wattsplit.core.span import DAY_MS, MINUTE_MS
 from wattsplit.service.admin.backups import back_up, restore
+from wattsplit.service.context import Service
 from wattsplit.store import schema, tokens
 from wattsplit.store.database import now_ms
 
@@ -186,7 +187,10 @@ def test_a_link_that_an_operator_has_seen_is_named_until_it_is_replaced(service,
 
 
 @on_sqlite_only
-def test_a_restore_undoes_no_acceptance_stopped_recovery_or_end_of_management(service, operator, wait, tmp_path):
+@pytest.mark.parametrize("database_is_lost", [False, True])
+def test_a_restore_undoes_no_acceptance_stopped_recovery_or_end_of_management(
+    service, operator, wait, tmp_path, database_is_lost
+):
     invited, managed = add(operator), join(operator, add(operator, managed=True)["invitation"])
     recovery = invite(operator, managed.id)
     back_up(service, tmp_path / "backup")
@@ -194,7 +198,11 @@ def test_a_restore_undoes_no_acceptance_stopped_recovery_or_end_of_management(se
     operator.delete(f"{managed.url}/recovery", headers=managed.headers).raise_for_status()
     operator.patch(managed.url, json={"managed": False}, headers=managed.headers).raise_for_status()
 
-    restore(service, tmp_path / "backup")
+    if database_is_lost:
+        service.close()
+        service.config.sqlite_path.unlink()
+    with Service.open(service.config) as reopened:
+        restore(reopened, tmp_path / "backup", confirm=pytest.fail)
 
     wait(8 * DAY_MS)
     assert "was used" in refusal(accept(operator, invited["invitation"]))
