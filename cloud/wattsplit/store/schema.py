@@ -106,7 +106,7 @@ accesses = Table(
     Column("t_ms", BigInteger, nullable=False),
     Column("operator", Text, nullable=False),
     Column("action", Text, nullable=False),
-    Column("until_ms", BigInteger),  # the end of a visit
+    Column("visit_ms", BigInteger),  # when the visit began, if the row is part of one
 )
 
 agents = Table(

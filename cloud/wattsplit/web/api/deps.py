@@ -210,8 +210,14 @@ async def _managed_household(household: OwnHousehold, caller: Caller) -> Househo
 ManagedHousehold = Annotated[Household, Depends(_managed_household)]
 
 
-def _transaction(request: Request, service: TheService, _: Caller) -> Iterator[Connection]:
-    with service.database.read() if request.method in _SAFE_METHODS else service.database.write() as db:
+def _transaction(request: Request, service: TheService, caller: Caller) -> Iterator[Connection]:
+    reads = request.method in _SAFE_METHODS
+    with service.database.read() if reads else service.database.write() as db:
+        if not reads and caller.household_id:
+            # A token that was revoked while this request waited for its turn must not issue itself a successor.
+            backlog.lock(db, caller.household_id)
+            if not tokens.is_valid(db, caller.id):
+                raise refuse(request, 401, "the token has been revoked")
         yield db
 
 

@@ -11,7 +11,7 @@ from wattsplit.core.errors import InputError
 from wattsplit.core.names import MAX_NAME_LENGTH
 from wattsplit.service.admin.access import replace_tokens
 from wattsplit.service.admin.enrolment import report_url
-from wattsplit.store import accesses, backlog, tokens
+from wattsplit.store import accesses, tokens
 from wattsplit.store.database import moment
 from wattsplit.store.tokens import Scope, Token
 from wattsplit.web.api.deps import BaseUrl, Caller, Db, ManagedHousehold, set_cookie
@@ -84,7 +84,6 @@ def replace_all_tokens(
 @router.delete("/households/{household_id}/tokens/{token_id}", status_code=204)
 def revoke_token(household: ManagedHousehold, token_id: str, db: Db) -> None:
     """It stops working at once."""
-    backlog.lock(db, household.id)
     tokens.revoke(db, household.id, token_id)
     if not any(token.scope == "household" and not token.revoked_ms for token in tokens.list_for(db, household.id)):
         raise InputError("this is the household's only full token: issue another before you revoke it")

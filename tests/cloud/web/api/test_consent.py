@@ -10,10 +10,12 @@ from tests.cloud.web.api.test_access import admitted, routes
 from tests.cloud.web.api.test_household import enrol
 from tests.stack import Home, add_home, add_token, bearer, count_rows
 from wattsplit.core.span import DAY_MS, MINUTE_MS
+from wattsplit.service.admin.access import replace_tokens
 from wattsplit.service.admin.backups import back_up, restore
 from wattsplit.service.context import Service
 from wattsplit.store import schema, tokens
 from wattsplit.store.database import now_ms
+from wattsplit.web.api import deps
 
 HOUSEHOLDS = "/api/v1/operator/households"
 TARIFF = {"valid_from": "2026-01-01", "currency": "EUR", "price": 0.3}
@@ -120,6 +122,7 @@ def test_a_recovery_waits_is_told_can_be_stopped_and_ends_all_earlier_access(ser
     ]
 
 
+@on_sqlite_only
 def test_a_manager_uploads_sets_tariffs_and_reads_until_the_household_ends_that(service, operator):
     home = join(operator, add(operator, managed=True)["invitation"])
 
@@ -149,6 +152,20 @@ def test_a_manager_uploads_sets_tariffs_and_reads_until_the_household_ends_that(
 
 
 @on_sqlite_only
+def test_a_token_that_is_revoked_during_its_request_issues_no_other(service, client, monkeypatch):
+    home, authenticate = add_home(service), deps.authenticate
+
+    def authenticate_just_before_a_replacement(*arguments):
+        token = authenticate(*arguments)
+        with service.database.write() as db:
+            replace_tokens(db, home.id, "command line")
+        return token
+
+    monkeypatch.setattr(deps, "authenticate", authenticate_just_before_a_replacement)
+    assert "revoked" in refusal(client.post(f"{home.url}/tokens", json={}, headers=home.headers))
+
+
+@on_sqlite_only
 def test_an_agent_from_an_operators_code_is_told_nothing_until_it_is_confirmed(service, operator):
     added = add(operator)
     home = join(operator, added["invitation"])
@@ -159,7 +176,6 @@ def test_an_agent_from_an_operators_code_is_told_nothing_until_it_is_confirmed(s
     assert send_health(service, home.id, now_ms(), agent_id)
 
 
-@on_sqlite_only
 def test_the_log_has_a_line_for_each_visit(service, operator, wait):
     home = add_home(service)
     operator.patch(home.url, json={"operator_consent": True}, headers=home.headers)

@@ -13,15 +13,15 @@ down_revision = "0002"
 _FLAGS = {"households": "managed", "agents": "sends_only", "enrolment_codes": "sends_only", "sources": "by_operator"}
 _REQUESTS = "SELECT household_id, operator, action, t_ms FROM accesses WHERE action LIKE :pattern ORDER BY t_ms"
 _ADD_VISIT = """
-    INSERT INTO accesses (household_id, operator, action, t_ms, until_ms)
-    VALUES (:household_id, :operator, :action, :t_ms, :until_ms)
+    INSERT INTO accesses (household_id, operator, action, t_ms, visit_ms)
+    VALUES (:household_id, :operator, :action, :t_ms, :visit_ms)
 """
 
 
 def upgrade() -> None:
     for table, flag in _FLAGS.items():
         op.add_column(table, sa.Column(flag, sa.Boolean(), nullable=False, server_default=sa.false()))
-    op.add_column("accesses", sa.Column("until_ms", sa.BigInteger()))
+    op.add_column("accesses", sa.Column("visit_ms", sa.BigInteger()))
     op.create_table(
         "invitations",
         sa.Column("id", sa.Text(), primary_key=True),
@@ -39,15 +39,16 @@ def upgrade() -> None:
 
 
 def _add_visits(db: sa.Connection) -> None:
-    """Sum up the rows that each stand for one request."""
+    """Sum up the rows that each stand for one request, in a row for the beginning of each visit and one for its end."""
     visits: list[dict[str, Any]] = []
     latest: dict[tuple[str, str, str], dict[str, Any]] = {}
     for request in db.execute(sa.text(_REQUESTS), {"pattern": SINGLE_REQUEST}).mappings():
         action = DOWNLOADED if "/export/" in request["action"] else LOOKED
         key = request["household_id"], request["operator"], action
-        if key not in latest or request["t_ms"] - latest[key]["until_ms"] >= VISIT_GAP_MS:
-            latest[key] = {**request, "action": action}
+        if key not in latest or request["t_ms"] - latest[key]["t_ms"] >= VISIT_GAP_MS:
+            latest[key] = {**request, "action": action, "visit_ms": request["t_ms"]}
             visits.append(latest[key])
-        latest[key]["until_ms"] = request["t_ms"]
+        latest[key]["t_ms"] = request["t_ms"]
     if visits:
-        db.execute(sa.text(_ADD_VISIT), visits)
+        beginnings = [visit | {"t_ms": visit["visit_ms"]} for visit in visits if visit["t_ms"] > visit["visit_ms"]]
+        db.execute(sa.text(_ADD_VISIT), beginnings + visits)
