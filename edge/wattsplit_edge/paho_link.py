@@ -29,9 +29,8 @@ class PahoLink:
 
     def open(self) -> None:
         config = self._config
-        client = self._client = new_client(
-            config.agent_id + self._suffix, config.agent_id, config.password, reconnect=False
-        )
+        user = config.agent_id + (topics.GUEST_SUFFIX if self._suffix else "")
+        client = self._client = new_client(config.agent_id + self._suffix, user, config.password, reconnect=False)
         if self._tls:
             client.tls_set_context(self._tls)
         if not self._suffix:

@@ -12,6 +12,9 @@ ACK = "down/ack"
 WATCH = "down/watch"
 RELAY = "down/relay"
 
+# Mosquitto allows each user name one connection, so `replay` and `check` add this to the agent's id to run beside it.
+GUEST_SUFFIX = "-guest"
+
 
 def topic(agent_id: str, kind: str) -> str:
     return ROOT + "/" + agent_id + "/" + kind

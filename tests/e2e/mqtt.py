@@ -19,12 +19,12 @@ def agent_config(household):
 
 class Peer:
     def __init__(self, config, *, will_topic=None, **changes):
-        config = {"client_id": config["agent_id"], **config, **changes}
+        config = {"client_id": config["agent_id"], "user_suffix": "", **config, **changes}
         self.id = config["agent_id"]
         self.messages, self._answers, self._endings = queue.Queue(), queue.Queue(), queue.Queue()
         self.client = client = Client(CallbackAPIVersion.VERSION2, config["client_id"], reconnect_on_failure=False)
         if self.id:
-            client.username_pw_set(self.id, config["password"])
+            client.username_pw_set(self.id + config["user_suffix"], config["password"])
         if config["tls"]:
             client.tls_set_context(ssl.create_default_context(cadata=config["ca_pem"]))
         if will_topic:

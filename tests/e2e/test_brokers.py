@@ -20,7 +20,7 @@ from tests.reference import ROOT, program
 from tests.stack import bearer
 from wattsplit_shared import enrolment, topics
 
-KINDS = [value for name, value in vars(topics).items() if name.isupper() and name != "ROOT"]
+KINDS = [value for name, value in vars(topics).items() if name.isupper() and name not in ("ROOT", "GUEST_SUFFIX")]
 BATCH = next(as_batches(simulated_recording(1, 0.01)))
 
 
@@ -94,6 +94,7 @@ def test_only_enrolled_agents_are_admitted_and_a_stranger_displaces_nobody(stack
             {"password": "wrong"},
             {"password": other["password"]},
             {"agent_id": "wattsplit"},
+            {"agent_id": "wattsplit", "user_suffix": topics.GUEST_SUFFIX},
         )
         for changes in strangers:
             with Peer(config, **changes) as stranger:
@@ -101,6 +102,17 @@ def test_only_enrolled_agents_are_admitted_and_a_stranger_displaces_nobody(stack
         with socket.create_connection(("127.0.0.1", config["port"])) as rubbish:
             rubbish.sendall(b"GET / HTTP/1.0\r\n\r\n")
         assert genuine.round_trip() == []
+
+
+def test_an_agent_is_displaced_neither_by_another_with_its_client_id_nor_by_its_own_guest(stack):
+    (_, config), (_, other) = stack.add(), stack.add()
+    with Peer(config) as agent, Peer(config, client_id=f"{agent.id}-1", user_suffix=topics.GUEST_SUFFIX) as guest:
+        for client_id in (agent.id, f"{agent.id}-1", agent.id + topics.GUEST_SUFFIX):
+            with Peer(other, client_id=client_id):
+                pass
+        assert guest.subscribe(topics.topic(agent.id, "down/#"))
+        assert not guest.subscribe(topics.topic(other["agent_id"], "down/#"))
+        assert agent.round_trip() == []
 
 
 def test_every_topic_of_another_household_is_closed(stack):
@@ -115,7 +127,8 @@ def test_every_topic_of_another_household_is_closed(stack):
             payload = signed(BATCH, owner.id) if kind == topics.BATCH else b'{"version": "forged"}'
             other.send(kind, payload, as_agent=owner.id)
         other.send(topics.BATCH, signed(BATCH, owner.id))
-        with Peer(other_config, client_id=f"{other.id}-2", will_topic=topics.topic(owner.id, topics.RELAY)) as dying:
+        guest = {"client_id": f"{other.id}-2", "user_suffix": topics.GUEST_SUFFIX}
+        with Peer(other_config, **guest, will_topic=topics.topic(owner.id, topics.RELAY)) as dying:
             if dying.admitted:
                 dying.client.socket().shutdown(socket.SHUT_RDWR)
         assert all(other.id in topic for topic, _ in other.round_trip())
@@ -128,10 +141,11 @@ def test_every_topic_of_another_household_is_closed(stack):
 def test_revoking_or_deleting_disconnects_for_good(stack, what):
     household, config = stack.add()
     path = f"/households/{household['id']}" + f"/agents/{config['agent_id']}" * (what == "agent")
-    with Peer(config) as agent:
+    with Peer(config) as agent, Peer(config, client_id=f"{agent.id}-1", user_suffix=topics.GUEST_SUFFIX) as guest:
         agent.round_trip()
         stack.http.delete(path, headers=bearer(household["token"])).raise_for_status()
         assert agent.is_expelled()
+        assert guest.is_expelled()
     with Peer(config) as again:
         assert not again.admitted
 

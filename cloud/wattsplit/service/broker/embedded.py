@@ -41,6 +41,11 @@ _DISCONNECT = b"\xe0\x00"
 _MQTT_311 = 4
 
 
+def _account(user_name: str | None) -> str:
+    """The service's name or an agent's id. An agent's guest counts as the agent."""
+    return (user_name or "").removesuffix(topics.GUEST_SUFFIX)
+
+
 def is_allowed(user: str, topic: str, *, publishing: bool) -> bool:
     return user == SERVICE_USER or topic.startswith(topics.topic(user, "up/" if publishing else "down/"))
 
@@ -54,7 +59,7 @@ class _Broker(Broker):
         return True  # the gate has
 
     async def _topic_filtering(self, session: Session, topic: str, action: Action) -> bool:
-        user = session.username or ""
+        user = _account(session.username)
         allowed = is_allowed(user, topic, publishing=action == Action.PUBLISH)
         if not allowed and self.refusals.allows(user):
             log.warning("agent %s: the topic %r is not its own, and was refused", user, topic[:100])
@@ -120,7 +125,8 @@ class _Gate:
                 self._log_refusal(writer, refusal[1])
                 writer.write(ConnackPacket.build(0, refusal[0]).to_bytes())
             else:
-                client = _Client(connect.username or "", stream, writer, packet, 1.5 * connect.keep_alive or None)
+                user = _account(connect.username)
+                client = _Client(user, stream, writer, packet, 1.5 * connect.keep_alive or None)
                 await self._serve(connect.client_id, client)
         except (OSError, EOFError, asyncio.CancelledError):
             pass
@@ -138,7 +144,7 @@ class _Gate:
                     client.feed_eof()
 
     async def _refusal(self, connect: ConnectPacket) -> tuple[int, str] | None:
-        user, password = connect.username or "", connect.password or ""
+        user, password = _account(connect.username), connect.password or ""
         if connect.proto_level != _MQTT_311:
             return UNACCEPTABLE_PROTOCOL_VERSION, "this broker speaks only MQTT 3.1.1"
         if user == SERVICE_USER and hmac.compare_digest(password.encode(), self._service_password):

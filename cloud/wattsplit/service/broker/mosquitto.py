@@ -1,6 +1,6 @@
 """Keeping Mosquitto's dynamic-security plugin in step with the agents in the database.
 
-Each agent has a role of its own, because Mosquitto 2.0 has no `%u` in these rules.
+Each agent has a role of its own, because Mosquitto 2.0 has no `%u` in these rules. The agent and its guest share it.
 """
 
 import base64
@@ -27,7 +27,7 @@ _AGENT_MARK = "wattsplit agent"
 _ACCESS_KINDS = ("publishClientSend", "publishClientReceive", "subscribe")
 _WAIT_S = 5
 _ANSWER_WAIT_S = 60
-_AGENTS_AT_ONCE = 10  # Mosquitto rewrites its file for each command, and serves nobody meanwhile
+_COMMANDS_AT_ONCE = 20  # Mosquitto rewrites its file for each command, and serves nobody meanwhile
 _HASH_ITERATIONS = 101  # the plugin's own number; these passwords are random
 
 Command = dict[str, Any]
@@ -39,7 +39,8 @@ def write_security_file(path: Path, service_password: str, agent_passwords: Mapp
     everything, control = f"{topics.ROOT}/#", f"{_CONTROL}/#"
     service_role = _role(SERVICE_USER, [everything, control], [everything, control, f"$share/ingest/{everything}"])
     clients = [_client(SERVICE_USER) | _hashed(service_password)]
-    clients += [_agent_client(agent_id) | _hashed(password) for agent_id, password in agent_passwords.items()]
+    for agent_id, password in agent_passwords.items():
+        clients += [client | _hashed(password) for client in _agent_clients(agent_id)]
     before = json.loads(path.read_bytes()) if path.exists() else {}
     roles = [*before.get("roles", []), service_role, *map(_agent_role, agent_passwords)]
     content = before | {
@@ -65,22 +66,24 @@ def reconcile(service: Service) -> None:
         with service.database.read() as db:
             digests = agents.digests(db)
         key = service.mqtt_key
-        missing = digests.keys() - known
+        missing = [name for name in digests if not known.issuperset(_user_names(name))]
         admit = [name for name in missing if tokens.digest(agents.password_for(key, name)) == digests[name]]
         if len(admit) < len(missing):
             log.warning("%d agents were enrolled with another mqtt.key, and cannot connect", len(missing) - len(admit))
-        _apply(run, key, admit, list(known - digests.keys()))
+        known_agents = {name.removesuffix(topics.GUEST_SUFFIX) for name in known}
+        _apply(run, key, admit, list(known_agents - digests.keys()))
 
 
 def _apply(run: Callable[[list[Command]], list[Command]], key: bytes, admit: list[str], expel: list[str]) -> None:
     commands: list[Command] = []
     for name in expel:  # deleting a client disconnects it
-        commands += [{"command": "deleteClient", "username": name}, {"command": "deleteRole", "rolename": name}]
+        commands += [{"command": "deleteClient", "username": user} for user in _user_names(name)]
+        commands.append({"command": "deleteRole", "rolename": name})
     for name in admit:
-        client = {"command": "createClient", "password": agents.password_for(key, name), **_agent_client(name)}
-        commands += [{"command": "createRole", **_agent_role(name)}, client]
-    for first in range(0, len(commands), 2 * _AGENTS_AT_ONCE):
-        for response in run(commands[first : first + 2 * _AGENTS_AT_ONCE]):
+        creation = {"command": "createClient", "password": agents.password_for(key, name)}
+        commands += [{"command": "createRole", **_agent_role(name)}, *(creation | one for one in _agent_clients(name))]
+    for first in range(0, len(commands), _COMMANDS_AT_ONCE):
+        for response in run(commands[first : first + _COMMANDS_AT_ONCE]):
             # Another process may have been first.
             if not response.get("error", "already exists").endswith(("already exists", "not found")):
                 log.warning("the broker refused %s: %s", response["command"], response["error"])
@@ -121,8 +124,12 @@ def _client(name: str) -> Command:
     return {"username": name, "roles": [{"rolename": name}]}
 
 
-def _agent_client(agent_id: str) -> Command:
-    return _client(agent_id) | {"textname": _AGENT_MARK}
+def _user_names(agent_id: str) -> tuple[str, str]:
+    return agent_id, agent_id + topics.GUEST_SUFFIX
+
+
+def _agent_clients(agent_id: str) -> list[Command]:
+    return [_client(agent_id) | {"username": user, "textname": _AGENT_MARK} for user in _user_names(agent_id)]
 
 
 def _hashed(password: str) -> Command:
