@@ -25,6 +25,7 @@ from wattsplit_edge.agent import Agent
 from wattsplit_edge.clock import Clock
 from wattsplit_edge.config import Config
 from wattsplit_edge.reading import Reading, Source
+from wattsplit_edge.side_spools import SideSpools
 from wattsplit_edge.spool import Spool
 from wattsplit_shared import wire
 from wattsplit_shared.tables import COLUMNS, SAMPLES
@@ -172,7 +173,14 @@ def _live_batches(folder: Path, t_ms: np.ndarray, watts: np.ndarray, *, phases: 
     folder.mkdir()
     no_link: Any = None
     spool, source = Spool(str(folder), 10**9), Source()
-    agent = Agent(_AGENT_ID, spool, no_link, Clock(lambda: 0, lambda: int(t_ms[-1]) + _DAY_MS, 1), 1)
+    agent = Agent(
+        _AGENT_ID,
+        spool,
+        no_link,
+        Clock(lambda: 0, lambda: int(t_ms[-1]) + _DAY_MS, 1),
+        1,
+        SideSpools("", _AGENT_ID, []),
+    )
     for at_ms, power_w in zip(t_ms.tolist(), watts.tolist(), strict=True):
         parts = [(share * power_w, None) for share in (0.5, 0.3, 0.2)] if phases else []
         agent.take(source, Reading(power_w, phases=parts, t_ms=at_ms), 0)

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 
     from wattsplit_edge.clock import Clock
     from wattsplit_edge.reading import Reading, Source
+    from wattsplit_edge.side_spools import SideSpools
     from wattsplit_edge.spool import Spool
     from wattsplit_edge.uplink import Link
 
@@ -22,16 +23,20 @@ _MAX_BATCH_INTEGERS = 1500  # 12 kB of a board's heap
 _LONGEST_WAIT_MS = 120_000
 _FIRST_SAVE_MS, _SAVE_PERIOD_MS = 3000, 30_000
 _LARGE_STEP_MS = 30_000
+_FAR_BEHIND_MS = 43_200_000  # the service refuses readings from a day ahead of its clock
 _FURTHEST_AHEAD_MS = 300_000  # of the service's clock, for a source that dates its readings
 
 
 class Agent:
-    def __init__(self, agent_id: str, spool: "Spool", link: "Link", clock: "Clock", window: int) -> None:
+    def __init__(
+        self, agent_id: str, spool: "Spool", link: "Link", clock: "Clock", window: int, side_spools: "SideSpools"
+    ) -> None:
         self.spool, self.clock = spool, clock
         self.uplink = Uplink(link, spool, window, _LONGEST_WAIT_MS, self.health, self._on_message)
+        self.uplink.side_outboxes = side_spools.sending
         self.relay: "Any" = None  # on CPython, a `Relay` to Home Assistant
         self.bad_readings = 0
-        self._id = agent_id
+        self._id, self._side_spools, self._clock_trouble = agent_id, side_spools, Trouble()
         self._stream, self._sequence = new_stream(), 0
         self._recorder, self._live = Recorder(), Live()
         self._troubles: "dict[str, Trouble]" = {}
@@ -77,11 +82,14 @@ class Agent:
         if steady_ms >= self._seal_due_ms:
             self.seal()
         self.uplink.tick(steady_ms)
+        self._side_spools.release()
         if self.relay and self.uplink.ready and self.relay.wants_everything():
             self.uplink.send(topics.HEALTH, self.health(True))
         if steady_ms >= self._save_due_ms:
             self._save_due_ms = steady_ms + _SAVE_PERIOD_MS
-            troubles = [self.uplink.trouble] + list(self._troubles.values())
+            troubles = [self.uplink.trouble, self._clock_trouble, self._side_spools.trouble] + list(
+                self._troubles.values()
+            )
             self.spool.note_problems([trouble.message for trouble in troubles if trouble.message])
             self.spool.save()
 
@@ -99,6 +107,7 @@ class Agent:
     def stop(self) -> None:
         self.seal(final=True)
         self.uplink.close()
+        self._side_spools.release(all_of_them=True)
         self.spool.save()
 
     def health(self, resend: bool) -> "dict[str, Any]":
@@ -108,11 +117,15 @@ class Agent:
             "version": VERSION,
             "time_ms": self.clock.now_ms(),
             "clock_offset_ms": self.clock.offset_ms,
-            "backlog_batches": self.spool.backlog(),
+            "own_time": self.clock.doubted_since_ms is not None,
+            "backlog_batches": self.uplink.backlog(),
             "dropped_batches": self.spool.dropped,
             "bad_readings": self.bad_readings,
             "home_assistant": bool(self.relay and self.relay.connected),
         }
+        other_agents = self._side_spools.other_agents()
+        if other_agents:
+            message["other_agents"] = other_agents
         if self.relay:
             message.update({"resend": resend, "counters": self.relay.counters})
         if resend:
@@ -142,22 +155,38 @@ class Agent:
 
     def _on_message(self, kind: str, message: "dict[str, Any]") -> None:
         if kind == topics.ACK and not message.get("ranges"):
-            self._hear_time(int(message["time_ms"]))
+            service_ms = int(message["time_ms"])
+            self._hear_time(service_ms, message.get("synchronised", True))
+            self._side_spools.review(message.get("same_household", []), message["epoch"], service_ms, self.clock)
+        elif (
+            kind == topics.ACK
+            and message.get("set_aside")
+            and message["time_ms"] < self.clock.now_ms() - _FAR_BEHIND_MS
+        ):
+            raise ValueError("the service's clock is far behind, so it took a batch to be from the future")
         elif kind == topics.WATCH:
             self._live.watch(message["seconds"], self.clock.steady_ms())
         elif kind == topics.RELAY and self.relay:
             self.relay.forward(message["messages"])
 
-    def _hear_time(self, service_ms: int) -> None:
+    def _hear_time(self, service_ms: int, is_synchronised: bool) -> None:
         clock = self.clock
-        known_offset_ms = clock.offset_ms
-        step_ms = clock.step_to_service_ms(service_ms, clock.steady_ms() - self._asked_ms)
+        known_offset_ms, doubted_since_ms = clock.offset_ms, clock.doubted_since_ms
+        step_ms = clock.step_to_service_ms(service_ms, clock.steady_ms() - self._asked_ms, is_synchronised)
         if step_ms:
             self._step_clock(step_ms)
         elif not clock.confirmed:
             self.spool.anchor(clock.boot, clock.base_ms)
         clock.confirmed = True
-        if step_ms and not known_offset_ms:  # the greeting could not know the offset yet
+        lead_ms = clock.now_ms() - service_ms
+        if clock.doubted_since_ms is None or abs(lead_ms) < _LARGE_STEP_MS:
+            self._clock_trouble.clear("the service's clock agrees with the agent's again")
+        else:
+            side = "behind" if lead_ms > 0 else "ahead"
+            self._clock_trouble.report(
+                f"the service's clock is {side}, so the agent keeps its own time", clock.steady_ms()
+            )
+        if (step_ms and not known_offset_ms) or clock.doubted_since_ms != doubted_since_ms:  # news to the service
             self.uplink.send(topics.HEALTH, self.health(False))
 
     def _step_clock(self, step_ms: int) -> None:

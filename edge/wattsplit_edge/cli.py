@@ -44,6 +44,9 @@ def _parser() -> argparse.ArgumentParser:
         help="such as `p1 /dev/ttyUSB0` or `shelly 192.168.1.20 role=solar`; repeat it for more meters",
     )
     setup.add_argument("--home-assistant", metavar="URL", help="its broker, as mqtt://user:password@host:1883")
+    setup.add_argument(
+        "--adopt", action="append", metavar="AGENT", help="send the spool of an agent that had another household"
+    )
     setup.add_argument("--systemd", action="store_true", help="install and start the service (needs root)")
 
     check = command("check", "show live readings, and look for mistakes")

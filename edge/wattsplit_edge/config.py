@@ -10,6 +10,7 @@ from wattsplit_edge import tls as tls_support
 from wattsplit_edge.errors import AgentError
 from wattsplit_edge.meters.catalogue import MAX_METERS, Meter
 from wattsplit_edge.settings import checked
+from wattsplit_edge.side_spools import is_agent_id
 
 SYSTEM_PATH = Path("/etc/wattsplit/agent.json")
 SYSTEM_SPOOL = "/var/lib/wattsplit-edge"
@@ -57,9 +58,11 @@ class Config:
         home_assistant: dict[str, Any] = {},  # noqa: B006
         spool: str = "",
         spool_mb: float = 256,
+        adopt: list[Any] = [],  # noqa: B006
     ) -> None:
-        if len(agent_id) != 16 or set(agent_id) - set("0123456789abcdef"):
+        if not is_agent_id(agent_id):
             raise AgentError('"agent_id" must be 16 hexadecimal digits')
+        self.adopt = adopted_from(adopt)
         if not 0.01 <= spool_mb <= 100_000:
             raise AgentError('"spool_mb" must be between 0.01 and 100000')
         if ca_pem:
@@ -86,6 +89,12 @@ def meters_from(settings: list[Any]) -> list[Meter]:
         if labels.count(label) > 1:
             raise AgentError(f'two meters both measure {label}: give one another "role" or "name"')
     return meters
+
+
+def adopted_from(agent_ids: list[Any]) -> list[str]:
+    if not all(isinstance(one, str) and is_agent_id(one) for one in agent_ids):
+        raise AgentError("an agent to adopt is named by its 16 hexadecimal digits, as `wattsplit-edge status` shows")
+    return agent_ids
 
 
 def home_broker_from(settings: dict[str, Any]) -> HomeBroker | None:

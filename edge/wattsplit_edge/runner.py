@@ -18,12 +18,15 @@ from wattsplit_edge.meters.catalogue import Meter
 from wattsplit_edge.paho_link import PahoLink
 from wattsplit_edge.recorder import new_stream
 from wattsplit_edge.relay import Relay
+from wattsplit_edge.side_spools import SideSpools
 from wattsplit_edge.spool import Spool
+from wattsplit_shared.ntp import is_synchronised
 
 _WINDOW = 32
 _MAX_QUEUED = 2000
 _PATIENCE_AT_END_S = 60
 _PATIENCE_AT_SIGNAL_S = 2
+_GLANCE_S = 0.5  # longer than `status`, or an agent beside this one, holds the spool to look at it
 _STEADY = getattr(time, "CLOCK_BOOTTIME", time.CLOCK_MONOTONIC)  # the first also counts time asleep
 _BOOT_ID = Path("/proc/sys/kernel/random/boot_id")
 
@@ -34,7 +37,7 @@ def steady_ms() -> int:
 
 def system_clock() -> Clock:
     boot = zlib.crc32(_BOOT_ID.read_bytes()) if _BOOT_ID.exists() else new_stream() & 0xFFFF_FFFF
-    return Clock(steady_ms, lambda: time.time_ns() // 1_000_000, boot or 1)
+    return Clock(steady_ms, lambda: time.time_ns() // 1_000_000, boot or 1, is_synchronised)
 
 
 def lock_spool(folder: Path) -> IO[bytes] | None:
@@ -57,10 +60,17 @@ def is_running(folder: Path) -> bool:
     return lock is None
 
 
+def side_spools(config: Config) -> SideSpools:
+    return SideSpools(str(config.spool.parent), config.agent_id, config.adopt, lambda folder: lock_spool(Path(folder)))
+
+
 class Runner:
     def __init__(self, config: Config) -> None:
         config.spool.mkdir(mode=0o700, parents=True, exist_ok=True)
         self._lock = lock_spool(config.spool)
+        if not self._lock:
+            time.sleep(_GLANCE_S)
+            self._lock = lock_spool(config.spool)
         if not self._lock:
             raise AgentError(f"another agent is running with the spool {config.spool}")
         self._config = config
@@ -68,7 +78,8 @@ class Runner:
         self._reading = len(config.meters)  # how many meters have not ended
         self._signalled = False
         spool = Spool(str(config.spool), config.spool_bytes)
-        self.agent = Agent(config.agent_id, spool, PahoLink(config, self._wake), system_clock(), _WINDOW)
+        link, self._side_spools = PahoLink(config, self._wake), side_spools(config)
+        self.agent = Agent(config.agent_id, spool, link, system_clock(), _WINDOW, self._side_spools)
         if config.home_assistant:
             self.agent.relay = Relay(config.home_assistant, config.agent_id, config.spool, self._wake)
 
@@ -88,28 +99,36 @@ class Runner:
                 self._take_queued(timeout_s=1.0)
             self._take_queued(timeout_s=0)
             agent.seal(final=True)
-            self._deliver()
+            delivered = self._deliver()
+            waiting = agent.uplink.backlog()
         finally:
             agent.stop()
             if agent.relay:
                 agent.relay.close()
-        if agent.spool.backlog() and not self._signalled:
-            cause = agent.uplink.trouble.message
-            raise AgentError(f"{cause}; {agent.spool.backlog()} batches wait in the spool for the next run")
+        if not (delivered or self._signalled):
+            cause = agent.uplink.trouble.message or "the service does not answer"
+            if not waiting:
+                raise AgentError(f"{cause}, so it is not known whether the service still has all that was sent")
+            raise AgentError(f"{cause}; {waiting} batches wait in the spool for the next run")
 
-    def _deliver(self) -> None:
-        agent, backlog, since_s = self.agent, -1, time.monotonic()
-        while agent.spool.backlog() and not agent.uplink.refused:
-            if agent.spool.backlog() != backlog and not self._signalled:
-                backlog, since_s = agent.spool.backlog(), time.monotonic()
-            patience_s = (_PATIENCE_AT_SIGNAL_S * agent.uplink.ready) if self._signalled else _PATIENCE_AT_END_S
-            if time.monotonic() - since_s >= patience_s:
-                return
-            agent.tick()
+    def _deliver(self) -> bool:
+        """Returns whether the service has everything. Only its answer can show that no restore has lost some."""
+        uplink, backlog, since_s = self.agent.uplink, -1, time.monotonic()
+        must_ask = not self._signalled and bool(self.agent.spool.end or self._side_spools.names())
+        if must_ask:
+            uplink.greet_again(steady_ms())
+        while uplink.backlog() or (must_ask and not uplink.ready):
+            if uplink.backlog() != backlog and not self._signalled:
+                backlog, since_s = uplink.backlog(), time.monotonic()
+            patience_s = (_PATIENCE_AT_SIGNAL_S * uplink.ready) if self._signalled else _PATIENCE_AT_END_S
+            if uplink.refused or time.monotonic() - since_s >= patience_s:
+                return False
+            self.agent.tick()
             try:
                 self._queue.get(timeout=0.05)
             except queue.Empty:
                 pass
+        return True
 
     def _take_queued(self, timeout_s: float) -> None:
         try:

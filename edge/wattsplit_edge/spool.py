@@ -13,7 +13,7 @@ VERSION = 1
 _HEADER = "<QIIq"  # stream, sequence, then the boot and base of a clock that was not yet confirmed, or zeros
 _HEADER_BYTES = 24
 _DAY_MS = 86_400_000
-_KEEP_ACKNOWLEDGED_MS = 7 * _DAY_MS
+KEEP_ACKNOWLEDGED_MS = 7 * _DAY_MS
 _MAX_UNWRITTEN = 12
 _MAX_ANCHORS = 32
 _NO_ROOM = (28, 122)  # ENOSPC and EDQUOT, which MicroPython's errno lacks
@@ -73,6 +73,10 @@ class Spool(Outbox):
         self._lose(number)
         return None
 
+    def is_whole(self) -> bool:
+        """Whether every batch that it was ever given is on disk."""
+        return not (self.first or self.dropped or self._unwritten)
+
     def anchor(self, boot: int, base_ms: int) -> None:
         """Say when a boot really began, which dates the batches that it sealed with a wrong clock."""
         self._anchors = [pair for pair in self._anchors if pair[0] != boot][1 - _MAX_ANCHORS :] + [[boot, base_ms]]
@@ -93,7 +97,7 @@ class Spool(Outbox):
         self.acknowledged_ms = time_ms
         if not self._marks or abs(time_ms - self._marks[-1][0]) >= _DAY_MS:
             self._marks.append([time_ms, self.pending[0][0] if self.pending else self.end])
-        while time_ms - self._marks[0][0] > _KEEP_ACKNOWLEDGED_MS or len(self._marks) > 16:
+        while time_ms - self._marks[0][0] > KEEP_ACKNOWLEDGED_MS or len(self._marks) > 16:
             expired = self._marks.pop(0)[1]
             while len(self.segments.firsts) > 1 and self.segments.firsts[1] <= expired:
                 self._drop_oldest()

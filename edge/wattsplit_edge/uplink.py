@@ -10,7 +10,7 @@ from wattsplit_shared.wire import MAX_TIME_MS
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable
+    from collections.abc import Callable, Sequence
     from typing import Any, Protocol
 
     from wattsplit_edge.outbox import Outbox
@@ -48,9 +48,11 @@ class Uplink:
         """`window` batches may await acknowledgement at once. `health` is told whether this is a new connection.
 
         With `health`, no batch leaves until the service has answered it with the time and the epoch.
+        If `on_message` raises ValueError for an acknowledgement, that does not count.
         """
         self.trouble = Trouble()
         self.refused = False
+        self.side_outboxes: "Sequence[Outbox]" = ()  # sent after the main one
         self._link, self._outbox, self._window = link, outbox, window
         self._health, self._on_message = health, on_message
         self._state = _DOWN
@@ -58,15 +60,23 @@ class Uplink:
         self._health_due_ms = 0
         self._reconnect = Backoff(500, longest_wait_ms)
         self._resend = Backoff(8000, max(longest_wait_ms, 16_000))
-        self._in_flight: "dict[int, tuple[int, int]]" = {}  # number: stream and sequence
+        self._in_flight: "dict[tuple[Outbox, int], tuple[int, int]]" = {}  # outbox and number: stream and sequence
 
     @property
     def ready(self) -> bool:
         return self._state == _READY
 
+    def backlog(self) -> int:
+        return sum(outbox.backlog() for outbox in self._outboxes())
+
+    def greet_again(self, now_ms: int) -> None:
+        """Be not `ready` until the service has answered once more, and so has said whether it was restored."""
+        if self.ready:
+            self._greet(now_ms)
+
     def send(self, kind: str, message: "dict[str, Any]") -> None:
         """Send a message that is not worth keeping if the service is away."""
-        if self.ready:
+        if self._state >= _GREETING and (self.ready or kind == topics.HEALTH):
             self._link.publish(kind, json.dumps(message).encode())
 
     def tick(self, now_ms: int) -> None:
@@ -92,6 +102,9 @@ class Uplink:
             self._link.publish(topics.HEALTH, WILL)
         self._link.close()
         self._state = _DOWN
+
+    def _outboxes(self) -> "list[Outbox]":
+        return [self._outbox] + list(self.side_outboxes)
 
     def _on_deadline(self, now_ms: int) -> None:
         if self._state == _DOWN:
@@ -120,27 +133,28 @@ class Uplink:
     def _receive(self, kind: str, payload: bytes, now_ms: int) -> None:
         try:
             message = json.loads(payload)
-            if kind == topics.ACK:
-                self._acknowledge(message, now_ms)
+            if kind == topics.ACK and not message.get("ranges") and not EARLIEST_MS <= message["time_ms"] < MAX_TIME_MS:
+                raise ValueError("the service's clock is not set")  # batches that it could not date stay in the spool
             if self._on_message:
                 self._on_message(kind, message)
+            if kind == topics.ACK:
+                self._acknowledge(message, now_ms)
         except (ValueError, TypeError, KeyError, AttributeError, OverflowError, RuntimeError) as error:
             self.trouble.report(f"ignored a bad {kind} message: {error!r}", now_ms)
 
     def _acknowledge(self, message: "dict[str, Any]", now_ms: int) -> None:
         ranges = message.get("ranges") or ()
-        if not ranges and not EARLIEST_MS <= message["time_ms"] < MAX_TIME_MS:
-            raise ValueError("the service's clock is not set")  # batches that it could not date stay in the spool
-        if self._outbox.heard(message["epoch"], int(message["time_ms"])):
-            self._in_flight = {}
+        for outbox in self._outboxes():
+            if outbox.heard(message["epoch"], int(message["time_ms"])):
+                self._in_flight = {}
         stored = [
-            number
-            for number, (stream, sequence) in self._in_flight.items()
+            place
+            for place, (stream, sequence) in self._in_flight.items()
             if stream == message.get("stream") and any(first <= sequence <= last for first, last in ranges)
         ]
-        for number in stored:
-            del self._in_flight[number]
-            self._outbox.acknowledge(number)
+        for outbox, number in stored:
+            del self._in_flight[outbox, number]
+            outbox.acknowledge(number)
         if stored or (self._state == _GREETING and not ranges):
             self._state = _READY
             self._reconnect.reset()
@@ -150,25 +164,27 @@ class Uplink:
 
     def _send_batches(self, now_ms: int) -> None:
         while True:
-            number = self._next_unsent()
-            if number is None:
+            place = self._next_unsent()
+            if place is None:
                 return
-            batch = self._outbox.load(number)
+            outbox, number = place
+            batch = outbox.load(number)
             if batch:
                 if not self._in_flight:
                     self._deadline_ms = max(self._deadline_ms, now_ms + self._resend.next_ms())
-                self._in_flight[number] = batch[:2]
+                self._in_flight[place] = batch[:2]
                 self._link.publish(topics.BATCH, batch[2])
 
-    def _next_unsent(self) -> "int | None":
+    def _next_unsent(self) -> "tuple[Outbox, int] | None":
         """The newest batch, which does not wait behind a backlog, and then the oldest."""
-        pending, in_flight, newest = self._outbox.pending, self._in_flight, self._outbox.end - 1
-        live = self._health and pending and pending[-1][1] > newest
-        if live and newest not in in_flight and len(in_flight) < 2 * self._window:
-            return newest
+        own, in_flight = self._outbox, self._in_flight
+        live = self._health and own.pending and own.pending[-1][1] == own.end
+        if live and (own, own.end - 1) not in in_flight and len(in_flight) < 2 * self._window:
+            return own, own.end - 1
         if len(in_flight) < self._window:
-            for first, end in pending:
-                for number in range(first, end):
-                    if number not in in_flight:
-                        return number
+            for outbox in self._outboxes():
+                for first, end in outbox.pending:
+                    for number in range(first, end):
+                        if (outbox, number) not in in_flight:
+                            return outbox, number
         return None

@@ -14,6 +14,7 @@ RELAY = "down/relay"
 
 # Mosquitto allows each user name one connection, so `replay` and `check` add this to the agent's id to run beside it.
 GUEST_SUFFIX = "-guest"
+MAX_OTHER_AGENTS = 100  # that one health report may ask about
 
 
 def topic(agent_id: str, kind: str) -> str:

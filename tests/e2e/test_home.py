@@ -122,10 +122,12 @@ def test_after_a_restore_of_the_running_service_the_agent_resends_what_was_lost(
     log, household = simulated_log(0.1), serve.add_household()
     run_wattsplit("backup", tmp_path / "backup", "--data-dir", serve.data_dir, check=True)
     command = [sys.executable, "-m", "wattsplit_edge", "run", "--config", household["agent_config"]]
-    subprocess.run(command, input=log.write_csv(), text=True, check=True)
+    replay(log[: len(log) // 2], household, tmp_path / "log.csv")
+    subprocess.run(command, input=log[len(log) // 2 :].write_csv(), text=True, check=True)
     total_kwh = serve.settled_summary(household)["total_kwh"]
+    assert total_kwh == pytest.approx(kwh_of(log), rel=0.01)
 
     run_wattsplit("restore", tmp_path / "backup", "--replace", "--data-dir", serve.data_dir, check=True)
-    assert serve.settled_summary(household)["total_kwh"] == 0 < total_kwh
-    with Process(command, tmp_path / "agent.log", stdin=subprocess.PIPE):
-        wait_for(lambda: serve.get(household, "summary")["total_kwh"] == total_kwh)
+    assert serve.settled_summary(household)["total_kwh"] == 0
+    subprocess.run(command, input="", text=True, check=True)
+    assert serve.settled_summary(household)["total_kwh"] == total_kwh

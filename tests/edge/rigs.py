@@ -99,6 +99,7 @@ class FakeService:
     def __init__(self, now_ms):
         self.now_ms, self.reachable, self.storing, self.epoch = now_ms, True, True, 1
         self.stored, self.arrivals, self.health, self.live, self.attempts_ms = {}, [], [], [], []
+        self.synchronised, self.household = True, []
         self._connected, self._events = False, []
 
     def open(self):
@@ -127,7 +128,8 @@ class FakeService:
             self.live.append(json.loads(payload))
         else:
             self.health.append(json.loads(payload))
-            self._acknowledge(0, [])
+            same = [key for key in self.health[-1].get("other_agents", []) if key in self.household]
+            self._acknowledge(0, [], synchronised=self.synchronised, same_household=same)
 
     def send(self, kind, payload):
         self._events.append((kind, payload))
@@ -135,8 +137,8 @@ class FakeService:
     def rows(self, table, label="grid"):
         return table_rows([pair for batch in self.stored.values() for pair in batch.channels], table, label)
 
-    def _acknowledge(self, stream, ranges):
-        ack = {"time_ms": self.now_ms(), "epoch": self.epoch, "stream": stream, "ranges": ranges}
+    def _acknowledge(self, stream, ranges, **more):
+        ack = {"time_ms": self.now_ms(), "epoch": self.epoch, "stream": stream, "ranges": ranges, **more}
         self.send(topics.ACK, json.dumps(ack).encode())
 
 

@@ -1,5 +1,6 @@
 """The agent's logic through each fault, in simulated time."""
 
+import json
 from itertools import pairwise
 from types import SimpleNamespace
 
@@ -9,11 +10,14 @@ from tests.edge.rigs import AGENT_ID, START_MS, FakeService
 from wattsplit_edge.agent import Agent
 from wattsplit_edge.clock import Clock
 from wattsplit_edge.reading import Reading, Source
+from wattsplit_edge.side_spools import SideSpools
 from wattsplit_edge.spool import Spool
 from wattsplit_shared import topics
 from wattsplit_shared.tables import MINUTES, SAMPLES
 
 HOUR_S = 3600
+DAY_MS = 86_400_000
+NEW_ID = "fedcba9876543210"
 YEAR_1970 = 20_000 - START_MS
 
 
@@ -23,6 +27,7 @@ class Pi:
     def __init__(self, folder):
         self.folder, self.true_ms, self.error_ms, self.boots = folder, START_MS, 0, 0
         self.service, self.source = FakeService(lambda: self.true_ms), Source()
+        self.agent_id, self.adopted, self.synchronised = AGENT_ID, [], False
         self.ticks = 3  # enough to hear the answer to what the first one sends
         self.boot()
 
@@ -32,8 +37,20 @@ class Pi:
 
     def start(self):
         self.service.close()
-        clock = Clock(lambda: self.true_ms - self.booted_ms, lambda: self.true_ms + self.error_ms, self.boots)
-        self.agent = Agent(AGENT_ID, Spool(str(self.folder), 10**8), self.service, clock, 8)
+        clock = Clock(
+            lambda: self.true_ms - self.booted_ms,
+            lambda: self.true_ms + self.error_ms,
+            self.boots,
+            lambda: self.synchronised,
+        )
+        (own := self.folder / self.agent_id).mkdir(exist_ok=True)
+        beside = SideSpools(str(self.folder), self.agent_id, self.adopted)
+        self.agent = Agent(self.agent_id, Spool(str(own), 10**8), self.service, clock, 8, beside)
+
+    def enrol_again(self):
+        self.agent.stop()
+        self.agent_id = NEW_ID
+        self.start()
 
     def run(self, seconds, reading=600.0, period_s=10):
         for _ in range(seconds // period_s):
@@ -48,7 +65,7 @@ class Pi:
         self.agent.seal(final=True)
         for _ in range(100_000):
             self.run(1, None, 1)
-            if not self.agent.spool.backlog():
+            if not self.agent.uplink.backlog():
                 return self.service.rows(MINUTES)
         raise AssertionError("the backlog never cleared")
 
@@ -108,6 +125,78 @@ def test_a_restored_service_gets_everything_again_even_after_a_restart(pi):
     pi.start()
     pi.run(10, None, 1)
     assert covered_s(pi.drain()) == HOUR_S
+
+
+def test_after_enrolling_again_the_old_spool_is_dated_delivered_resent_and_at_last_deleted(pi):
+    pi.service.reachable, pi.service.household = False, [AGENT_ID]
+    pi.boot(YEAR_1970)
+    pi.run(HOUR_S)
+    pi.enrol_again()
+    pi.service.reachable = True
+    pi.run(600)
+    minutes = pi.drain()
+    assert covered_s(minutes) == pytest.approx(HOUR_S + 600, abs=20)
+    assert minutes[0]["t_ms"] == pytest.approx(START_MS, abs=60_000)
+    assert {batch.agent_id for batch in pi.service.stored.values()} == {NEW_ID}
+
+    pi.service.stored, pi.service.epoch = {}, 2
+    pi.run(600, None)
+    assert pi.drain() == minutes
+    pi.run(8 * 24 * HOUR_S, None, 4 * HOUR_S)
+    assert not list((pi.folder / AGENT_ID).glob("*.v1"))
+
+
+def test_the_spool_of_another_household_is_kept_and_reported_until_it_is_adopted(pi):
+    pi.service.reachable = False
+    pi.run(HOUR_S)
+    pi.enrol_again()
+    pi.service.reachable = True
+    pi.run(8 * 24 * HOUR_S, None, 4 * HOUR_S)
+    assert pi.drain() == []
+    assert f"--adopt {AGENT_ID}" in pi.agent.spool.problems[0]
+    pi.adopted = [AGENT_ID]
+    pi.start()
+    pi.run(10, None)
+    assert covered_s(pi.drain()) == HOUR_S
+
+
+@pytest.mark.parametrize(
+    ("error_ms", "from_s", "with_ntp"),
+    [(error_ms, from_s, "both") for error_ms in (-DAY_MS, 400 * DAY_MS) for from_s in (0, 600)]
+    + [(-DAY_MS, 0, "neither"), (-DAY_MS, 600, "neither"), (400 * DAY_MS, 600, "neither")],
+)
+def test_a_wrong_service_clock_does_not_move_a_right_agents(pi, error_ms, from_s, with_ntp):
+    pi.synchronised = pi.service.synchronised = with_ntp == "both"
+    pi.run(from_s)
+    pi.service.now_ms = lambda: pi.true_ms + error_ms
+    pi.run(1800)
+    assert pi.service.health[-1]["own_time"]
+    assert "the service's clock is" in pi.agent.spool.problems[0]
+    pi.service.now_ms = lambda: pi.true_ms
+    pi.run(600)
+    assert [row["t_ms"] for row in pi.drain()] == list(range(START_MS, START_MS + 1000 * (from_s + 2400), 60_000))
+    assert (pi.service.health[-1]["own_time"], pi.agent.spool.problems) == (False, [])
+
+
+def test_without_ntp_the_later_clock_wins_at_the_start_and_after_an_hour(pi):
+    pi.service.synchronised = False
+    pi.boot(-DAY_MS)
+    pi.run(600)
+    assert pi.agent.clock.now_ms() == pi.true_ms
+    pi.service.now_ms = lambda: pi.true_ms + DAY_MS
+    pi.run(HOUR_S + 600)
+    assert pi.agent.clock.now_ms() == pi.true_ms + DAY_MS
+
+
+def test_a_batch_that_a_service_far_behind_sets_aside_is_sent_again(pi):
+    pi.run(600)
+    pi.service.storing = False
+    pi.agent.seal(final=True)
+    pi.agent.tick()
+    ack = {"time_ms": pi.true_ms - DAY_MS, "epoch": 1, "ranges": [[0, 99]], "set_aside": "from the future"}
+    pi.service.send(topics.ACK, json.dumps(ack | {"stream": next(iter(pi.service.stored))[0]}).encode())
+    pi.service.storing = True
+    assert covered_s(pi.drain()) == 600
 
 
 def test_a_reimaged_card_repeats_no_identity(pi, tmp_path_factory):

@@ -17,6 +17,9 @@ from benchmarks.stack import run_wattsplit, wait_for
 from tests.edge.rigs import AGENT_ID, HomeBroker, web_device
 from tests.reference import free_port, program
 from wattsplit.service import keys
+from wattsplit.service.admin.enrolment import Enroller, revoke_agent
+from wattsplit.service.config import Config
+from wattsplit.service.context import Service
 from wattsplit_edge import replay_file, systemd
 from wattsplit_edge.cli import main
 
@@ -123,6 +126,27 @@ def test_a_killed_agent_is_reported_offline_and_its_spool_is_sent_later(lan, tmp
     wait_for(lambda: not service.get(household, "agents")["items"][0]["online"])
 
 
+def test_enrolling_again_shows_the_old_backlog_and_delivers_it(lan, tmp_path, capsys):
+    (service, address), config = lan, tmp_path / "agent.json"
+    household = enrol(*lan, config)
+    old_id = json.loads(config.read_text())["agent_id"]
+    with Service.open(Config(data_dir=service.data_dir)) as opened:
+        enroller = Enroller(opened)
+        with opened.database.write() as db:
+            code = enroller.issue_code(db, household["id"], old_id).code
+        revoke_agent(opened, household["id"], old_id)
+    assert "24 batches wait in the spool" in edge(config, "run", stdin=log_text(2)).stderr
+
+    assert main(["setup", address, code, "--config", str(config)]) == 0
+    assert f"24 batches of the earlier agent {old_id}" in capsys.readouterr().out
+    assert main(["status", "--config", str(config)]) == 0
+    assert "Backlog               24 batches" in capsys.readouterr().out
+    assert edge(config, "run").returncode == 0
+    assert service.settled_summary(household)["total_kwh"] == pytest.approx(2, abs=0.002)
+    assert main(["status", "--json", "--config", str(config)]) == 0
+    assert json.loads(capsys.readouterr().out)["backlog_batches"] == 0
+
+
 def test_replay_fails_in_one_line(home, tmp_path):
     config, log = home[1], tmp_path / "log.csv"
     assert "No such file" in one_line_error(edge(config, "replay", log))
@@ -173,6 +197,7 @@ def test_the_service_reaches_home_assistant_again_after_it_restarts(lan, tmp_pat
         ({"password": None}, 'lacks "password"'),
         ({"port": "1883"}, "whole number"),
         ({"meter": []}, 'unknown key "meter"'),
+        ({"adopt": ["../x"]}, "agent to adopt"),
         ({"ca_pem": "x"}, "not a certificate"),
         ({"meters": [{"type": "p2"}]}, "one of p1"),
         ({"meters": [{"type": "p1"}]}, 'lacks "port"'),

@@ -21,7 +21,7 @@ log = logging.getLogger(__name__)
 FILE_NAME = "access.db"
 _OWNERS_AT_ONCE = 500
 _WAIT_S = 30
-_DECISIVE_COLUMNS = ("revoked_ms", *decisions.GRANTS, *schema.alert_destinations.c.keys()[1:])
+_DECISIVE_COLUMNS = ("revoked_ms", "sends_only", *decisions.GRANTS, *schema.alert_destinations.c.keys()[1:])
 
 
 class AccessRecord:

@@ -9,6 +9,7 @@ from wattsplit_edge.agent import Agent
 from wattsplit_edge.board.link import BoardLink
 from wattsplit_edge.clock import Clock
 from wattsplit_edge.errors import AgentError
+from wattsplit_edge.side_spools import SideSpools
 from wattsplit_edge.spool import Spool
 
 TYPE_CHECKING = False
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
     from typing import Any
 
 _WINDOW = 4
+_NTP_HOLDS_MS = 7_200_000  # it is asked once an hour
 _EPOCH_MS = 946_684_800_000 if time.gmtime(0)[0] == 2000 else 0  # some ports count from 2000
 
 
@@ -27,6 +29,7 @@ class Loop:
             raise AgentError(f"{config_path} is missing or incomplete: make it with `wattsplit-edge setup`")
         self._meters = meters
         self._ticks, self._steady_ms = time.ticks_ms(), 0
+        self.ntp_ms: "int | None" = None  # the steady time at which NTP last set the clock
         folder = spool + "/" + config["agent_id"]
         for path in (spool, folder):
             try:
@@ -34,9 +37,10 @@ class Loop:
             except OSError:  # it exists
                 pass
         boot = int.from_bytes(os.urandom(4), "big") or 1
-        clock = Clock(self.steady_ms, lambda: time.time_ns() // 1_000_000 + _EPOCH_MS, boot)
+        clock = Clock(self.steady_ms, lambda: time.time_ns() // 1_000_000 + _EPOCH_MS, boot, self._is_synchronised)
         link = BoardLink(config, self.steady_ms)
-        self.agent = Agent(config["agent_id"], Spool(folder, 1000 * spool_kb), link, clock, _WINDOW)
+        beside = SideSpools(spool, config["agent_id"], config.get("adopt", []))
+        self.agent = Agent(config["agent_id"], Spool(folder, 1000 * spool_kb), link, clock, _WINDOW, beside)
         # Collecting early keeps the heap in large pieces, which TLS needs to connect again.
         gc.collect()
         gc.threshold(gc.mem_free() // 4)
@@ -53,3 +57,6 @@ class Loop:
             for reading in meter.poll(self.steady_ms()):
                 self.agent.take(meter.source, reading, self.steady_ms())
         self.agent.tick()
+
+    def _is_synchronised(self) -> bool:
+        return self.ntp_ms is not None and self._steady_ms - self.ntp_ms < _NTP_HOLDS_MS

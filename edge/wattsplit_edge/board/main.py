@@ -37,6 +37,7 @@ def run(meters: "list[Any]", ssid: str, password: str, config: str = "wattsplit.
                 elif now_ms >= ntp_due_ms:  # dates the data of a boot that never reaches the service
                     ntp_due_ms = now_ms + _NTP_RETRY_MS
                     ntptime.settime()
+                    loop.ntp_ms = now_ms
             except OSError:
                 pass
             loop.step()

@@ -78,7 +78,7 @@ def clock_verdicts(ahead_s: float) -> list[Verdict]:
     if abs(ahead_s) <= _CLOCK_TOLERANCE_S:
         return []
     side = "ahead of" if ahead_s > 0 else "behind"
-    advice = "the agent follows the service's, so run `sudo timedatectl set-ntp true` where it is wrong"
+    advice = "run `sudo timedatectl set-ntp true` where it is wrong"
     return [Verdict(True, f"this machine's clock is {abs(ahead_s):,.0f} s {side} the service's; {advice}")]
 
 

@@ -1,4 +1,4 @@
-"""Sending a file. It is its own spool, so nothing is written, and `run` may use the same config meanwhile."""
+"""Sending a file. It is its own spool, so `run` may use the same config meanwhile."""
 
 import secrets
 import threading
@@ -14,7 +14,7 @@ from wattsplit_edge.errors import AgentError
 from wattsplit_edge.log import Trouble
 from wattsplit_edge.outbox import Outbox
 from wattsplit_edge.paho_link import PahoLink
-from wattsplit_edge.recorder import new_stream
+from wattsplit_edge.replay_copy import ReplayCopy
 from wattsplit_edge.replay_file import ReplayFile, written
 from wattsplit_edge.runner import steady_ms
 from wattsplit_edge.uplink import Uplink
@@ -24,6 +24,7 @@ from wattsplit_shared.log_habits import FURTHEST_AHEAD_MS
 from wattsplit_shared.tables import COLUMNS
 
 _WINDOW = 16
+_RANDOM_BITS = 6  # what a stream's number has left beside the time in ms
 _LONGEST_WAIT_MS = 2000
 _BATCH_INTEGERS = 16_000  # about 20 kB
 
@@ -45,7 +46,7 @@ class _ForgetfulOutbox(Outbox):
 def run(options: Namespace) -> None:
     settings = config.load(options.config)
     log = ReplayFile(options.file, _zone(options.timezone), options.unit)
-    outbox, news, stream = _ForgetfulOutbox(), threading.Event(), new_stream() | wire.REPLAY_MARK
+    outbox, news, stream = _ForgetfulOutbox(), threading.Event(), _new_stream()
 
     def check_answer(kind: str, message: dict[str, Any]) -> None:
         if kind != topics.ACK or message.get("stream") != stream:
@@ -59,6 +60,7 @@ def run(options: Namespace) -> None:
     uplink = Uplink(link, outbox, _WINDOW, _LONGEST_WAIT_MS, on_message=check_answer)
     uplink.trouble = Trouble(quiet=True)
     payloads = batches(log, settings.agent_id, stream)
+    copy = ReplayCopy(settings, stream)
     delivered, progress_s = 0, time.monotonic()
     try:
         while True:
@@ -68,6 +70,7 @@ def run(options: Namespace) -> None:
                 raise AgentError(uplink.trouble.message)
             payload = next(payloads, None) if outbox.backlog() < _WINDOW else None
             if payload:
+                copy.add(stream, outbox.end, payload)
                 outbox.put(stream, outbox.end, payload)
             elif not outbox.pending:
                 break
@@ -78,14 +81,24 @@ def run(options: Namespace) -> None:
                 raise AgentError(f"{cause}; gave up after {options.timeout:g} s, and it is safe to replay again")
             else:
                 news.wait(0.05)
+        is_kept = copy.keep(outbox.epoch)
     finally:
         uplink.close()
+        copy.close()
     print(
         f"The service has stored {log.readings:,} readings of {', '.join(one.label for one in log.channels)}, one "
         f"every {log.channels[0].period_ms / 1000:g} s, from {written(log.first_ms)} to {written(log.last_ms)} UTC.",
         *log.notes,
         sep="\n",
     )
+    if not is_kept:
+        print(f"No copy could be kept in {settings.spool.parent}: if the service is restored, replay the file again.")
+
+
+def _new_stream() -> int:
+    """A later replay gets a higher number, so that replays which are sent again together keep their rank."""
+    number = time.time_ns() // 1_000_000 << _RANDOM_BITS | secrets.randbits(_RANDOM_BITS)
+    return wire.REPLAY_MARK | number % wire.REPLAY_MARK
 
 
 def batches(log: ReplayFile, agent_id: str, stream: int) -> Iterator[bytes]:

@@ -12,7 +12,9 @@ from wattsplit_edge.enrol import enrol
 from wattsplit_edge.errors import AgentError
 from wattsplit_edge.meters.catalogue import reader
 from wattsplit_edge.reading import Source
+from wattsplit_edge.runner import side_spools
 from wattsplit_edge.settings import declared
+from wattsplit_edge.side_spools import stranded_notice
 
 _BOOLEANS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 
@@ -30,6 +32,10 @@ def run(options: Namespace) -> None:
         settings["meters"] = [meter_settings(*words) for words in options.meter]
     if options.home_assistant:
         settings["home_assistant"] = _broker_settings(options.home_assistant)
+    if options.address:
+        settings.pop("adopt", None)  # that choice was for the household before
+    if options.adopt:
+        settings["adopt"] = config.adopted_from([*(settings.get("adopt") or []), *map(str.lower, options.adopt)])
     meters = config.meters_from(settings.get("meters") or [])
     config.home_broker_from(settings.get("home_assistant") or {})
     if options.systemd:
@@ -52,7 +58,11 @@ def run(options: Namespace) -> None:
         except BaseException:
             os.remove(draft.name)
             raise
-    print(f"Wrote {path} for agent {config.load(path).agent_id}.")
+    written = config.load(path)
+    print(f"Wrote {path} for agent {written.agent_id}.")
+    for writer_id, batches in side_spools(written).backlogs().items():
+        if writer_id not in (written.agent_id, *written.adopt):
+            print(f"{stranded_notice(writer_id, batches)}.")
 
     named = "" if path == config.default_path() else f" --config {path}"
     if options.systemd:

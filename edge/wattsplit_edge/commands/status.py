@@ -5,7 +5,8 @@ from datetime import datetime
 from typing import Any
 
 from wattsplit_edge import config
-from wattsplit_edge.runner import is_running
+from wattsplit_edge.runner import is_running, side_spools
+from wattsplit_edge.side_spools import stranded_notice
 from wattsplit_edge.spool import Spool
 
 
@@ -23,6 +24,8 @@ def run(options: Namespace) -> None:
     print(f"Service               {settings.host}:{settings.port}{', with TLS' if settings.tls else ''}")
     print(f"Last acknowledgement  {acknowledged}")
     print(f"Backlog               {status['backlog_batches']} batches")
+    for writer_id, batches in status["earlier_agents"].items():
+        print(f"  of which            {stranded_notice(writer_id, batches)}")
     print(f"Dropped               {status['dropped_batches']} batches")
     print(f"Spool                 {status['spool_bytes'] / 1e6:.1f} of {settings.spool_bytes / 1e6:g} MB")
     for problem in status["problems"]:
@@ -35,11 +38,15 @@ def _status(settings: config.Config) -> dict[str, Any]:
     except FileNotFoundError:
         spool = None
     running = is_running(settings.spool)
+    beside = side_spools(settings).backlogs()
     return {
         "agent_id": settings.agent_id,
         "running": running,
         "acknowledged_ms": spool.acknowledged_ms if spool else None,
-        "backlog_batches": spool.backlog() if spool else 0,
+        "backlog_batches": (spool.backlog() if spool else 0) + sum(beside.values()),
+        "earlier_agents": {
+            key: count for key, count in beside.items() if key not in (settings.agent_id, *settings.adopt)
+        },
         "dropped_batches": spool.dropped if spool else 0,
         "spool_bytes": spool.segments.disk_bytes() if spool else 0,
         "problems": spool.problems if spool and running else [],

@@ -218,6 +218,8 @@ def test_a_moved_database_refuses_all_use_and_says_where_its_data_went(
 def test_a_restore_into_an_empty_database_undoes_no_decision(service, client, run, tmp_path):
     home, deleted, operator = add_home(service), add_home(service), run(service, "operator", "add", "--json")
     revoked_id = add_agent(service, home.id)
+    with service.database.write() as db:
+        confirmed_id, _ = agents.create(db, home.id, service.mqtt_key, sends_only=True)
     client.patch(home.url, json={"operator_consent": True}, headers=home.headers)
     with service.database.write() as db:
         delivery.set_destination(db, home.id, delivery.Destination("email", "former@example.org"))
@@ -228,6 +230,8 @@ def test_a_restore_into_an_empty_database_undoes_no_decision(service, client, ru
         client.delete(f"{home.url}/{path}", headers=home.headers)
     run(service, "operator", "revoke", operator["id"])
     agent_id, token = add_agent(service, home.id), run(service, "household", "token", home.id, "--json")["token"]
+    with service.database.write() as db:
+        agents.confirm(db, home.id, confirmed_id)
 
     empty = Config(data_dir=service.config.data_dir, database_url=f"sqlite:///{tmp_path}/empty.db")
     with Service.open(empty) as other, TestClient(create_app(other)) as web:
@@ -236,7 +240,8 @@ def test_a_restore_into_an_empty_database_undoes_no_decision(service, client, ru
         assert [web.get("/api/v1/me", headers=bearer(one)).status_code for one in secrets] == [200, 401, 401, 401]
         with other.database.read() as db:
             assert not households.get(db, home.id).operator_consent
-            assert (list(agents.digests(db)), delivery.destination_of(db, home.id)) == ([agent_id], None)
+            assert (set(agents.digests(db)), agents.sends_only(db, confirmed_id)) == ({agent_id, confirmed_id}, False)
+            assert delivery.destination_of(db, home.id) is None
 
 
 @pytest.mark.parametrize("database_url", [""])

@@ -54,12 +54,12 @@ def _keep_decisions(db: Connection, owner: str, decided: Decisions) -> None:
 
 
 def _keep_credential(db: Connection, table: Table, row: dict[str, Any]) -> None:
-    """One that is new stays valid, and one that either side has revoked stays revoked."""
+    """One that is new stays valid, and one that either side has revoked stays revoked. A confirmation holds too."""
     query = upsert(db, table)
-    query = query.on_conflict_do_update(
-        index_elements=["id"], set_={"revoked_ms": query.excluded.revoked_ms}, where=table.c.revoked_ms.is_(None)
+    decided = {name: query.excluded[name] for name in row if name not in ("id", "health")}
+    db.execute(
+        query.on_conflict_do_update(index_elements=["id"], set_=decided, where=table.c.revoked_ms.is_(None)), row
     )
-    db.execute(query, row)
 
 
 def _keep_accesses(db: Connection, rows: Rows) -> None:

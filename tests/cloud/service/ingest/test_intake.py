@@ -1,3 +1,4 @@
+import json
 import random
 
 import pytest
@@ -90,6 +91,21 @@ def test_revoked_and_deleted_agents_store_nothing_and_get_no_answer(service, hom
         households.remove(db, home.id)
     assert deliver(service, other_id, batches_of(other_id)[:3]) == []
     assert count_rows(service, schema.batches) == count_rows(service, schema.households) == 0
+
+
+def test_an_agent_that_keeps_its_own_time_is_not_taken_to_be_in_the_future(service, agent_id, caplog):
+    later_ms = now_ms() + 3 * DAY_MS
+    batch = batches_of(agent_id, simulated_recording(1, 0.01, later_ms))[:1]
+    for own_time in (False, True):
+        deliver(service, agent_id, [json.dumps({"time_ms": later_ms, "own_time": own_time}).encode()], topics.HEALTH)
+        assert ("set_aside" in deliver(service, agent_id, batch)[0]) != own_time
+    assert "this machine's is wrong by -259," in caplog.text
+
+
+def test_an_agent_is_told_which_others_are_of_its_household(service, home, agent_id):
+    former_id, neighbours_id = add_agent(service, home.id), add_agent(service, add_home(service).id)
+    question = json.dumps({"other_agents": [former_id, neighbours_id]}).encode()
+    assert deliver(service, agent_id, [question], topics.HEALTH)[0]["same_household"] == [former_id]
 
 
 def test_health_is_answered_with_time_and_epoch_and_a_will_keeps_the_rest(service, client, home, agent_id):
