@@ -2,41 +2,49 @@
 
 from contextlib import suppress
 from dataclasses import replace
+from itertools import islice
 
 import numpy as np
 
 from wattsplit.core.errors import InputError
+from wattsplit.core.span import HOUR_MS
 from wattsplit.files import limits
 from wattsplit.files.holding import with_holding
 from wattsplit.files.options import Ambiguous, ReadOptions
 from wattsplit.files.pace import sample_at
 from wattsplit.files.selection import (
-    MAIN_FLOWS,
     Pick,
     continuations,
+    left_over,
     listed,
     name_by_file,
     names_of,
     number_phases_from_one,
+    read_letters_together,
     select,
 )
 from wattsplit.files.sheet import Column, RelabelledError, Sheet
-from wattsplit.files.trace import LoggedSeries
+from wattsplit.files.trace import LoggedSeries, usual_step_ms
 from wattsplit.files.units import Kind, Unit
-from wattsplit.files.vocabulary import Flow
-from wattsplit.files.watts import gather, judge, to_watts, without_error_codes
+from wattsplit.files.vocabulary import MAIN_FLOWS, Flow
+from wattsplit.files.watts import Reading, gather, judge, to_watts, without_error_codes
+from wattsplit_shared.log_habits import MAY_BE_ENERGY_MS
 
 _MOST_RIVALS = 12
 _SAME_TOTAL = 0.02
 _LEAST_SHARE_OF_THE_HOME = 0.6
 _LEAST_MOVES = 10
 _MOMENTS_TO_COMPARE = 5000
+_MOMENTS_OF_AN_HOUR = 20
+_STICKS_OUT = 0.05  # of a circuit's energy, above its home's, through the errors of two sensors
+_RARELY = 0.01
 
 
 def choose(sheets: list[Sheet], options: ReadOptions, unit: Unit | None, notes: list[str]) -> list[Pick]:
     """The picks, with their columns loaded."""
     while True:
         columns = [column for sheet in sheets for column in sheet.columns]
+        read_letters_together(columns)
         name_by_file(columns)
         number_phases_from_one(columns)
         with suppress(RelabelledError):
@@ -61,17 +69,16 @@ def _choose(columns: list[Column], options: ReadOptions, unit: Unit | None, note
         else:
             chosen = [column for pick in picks for column in pick.columns]
             counters = [] if options.columns or unit else _counters_to_check_by(picks, columns)
-            _load(chosen + counters)
+            others = [] if options.columns else [column for _, column in left_over(picks, columns)][:_MOST_RIVALS]
+            _load(chosen + counters + others)
             needless = [column for column in chosen if np.isnan(column.sheet.trace(column).values).all()]
             left = [column for column in columns if column not in needless and column.meaning.kind != Kind.OTHER]
             if needless and (not left or (options.columns and needless == chosen)):
                 raise InputError(f"{needless[0].sheet.table.file} has no numbers in {listed(needless)}")
-            if not needless and any(_is_only_a_part(picks[0], counter, notes) for counter in counters):
+            if not needless and any(_is_outweighed(picks[0], counter, notes) for counter in counters):
                 needless = picks[0].columns
             if not needless:
-                for pick in [] if options.columns else picks:
-                    _continue(pick, [column for column in columns if all(column not in one.columns for one in picks)])
-                return picks if options.columns else picks + _other_tariffs(picks, columns, notes)
+                return picks if options.columns else _completed(picks, columns, unit, notes)
         columns = [column for column in columns if column not in needless]
 
 
@@ -109,24 +116,29 @@ def _counters_to_check_by(picks: list[Pick], columns: list[Column]) -> list[Colu
     return [one for one in columns if one.meaning.kind == Kind.ENERGY and one.meaning.flow in MAIN_FLOWS][:_MOST_RIVALS]
 
 
-def _is_only_a_part(power: Pick, counter: Column, notes: list[str]) -> bool:
+def _is_outweighed(power: Pick, counter: Column, notes: list[str]) -> bool:
+    """Whether the counter shows the power to be a plug's, or too seldom read to give the energy."""
+    own, step_ms = counter.meaning, usual_step_ms(power.columns[0].sheet.ordered(power.columns[0]).t_ms)
+    is_sparse = step_ms >= MAY_BE_ENERGY_MS and not (own.rest or own.part or own.phase)
+    least, most = (1 - _SAME_TOTAL, 1 + _SAME_TOTAL) if is_sparse else (_LEAST_SHARE_OF_THE_HOME, np.inf)
     # The first rows clear most logs, at little cost.
     for rows in (slice(_MOMENTS_TO_COMPARE), slice(None)):
-        if (share := _share(power, Pick([counter], counter.meaning), rows)) >= _LEAST_SHARE_OF_THE_HOME:
+        if least <= (share := _share(power, Pick([counter], own), rows)) <= most:
             return False
-    if np.isnan(share):
+    is_a_plugs_counter = share > 1 / _LEAST_SHARE_OF_THE_HOME and "demand" not in power.name.lower()
+    if np.isnan(share) or is_a_plugs_counter:
         return False
-    cause = f"{power.name!r} has only {share:.0%} of the energy that {counter.name!r} counts"
-    if counter.meaning.rest and counter.meaning.flow == Flow.PLAIN:
+    cause = f"{power.name!r} has {share:.0%} of the energy that {counter.name!r} counts"
+    if own.rest and own.flow == Flow.PLAIN:
         raise Ambiguous(f"{cause}, so either may be the whole home", "column", names_of([counter, *power.columns]))
-    notes.append(f"{cause}, so it is not the whole home.")
+    notes.append(f"{cause}, so it is not read as the whole home.")
     return True
 
 
 def _share(power: Pick, energy: Pick, rows: slice) -> float:
     """Of the energy in the time that both have. NaN if that cannot be told."""
     try:
-        part, whole = _in_watts(power, rows), _in_watts(energy, rows)
+        (part,), (whole,) = _in_watts([power], rows)[0], _in_watts([energy], rows)[0]
     except InputError:
         return np.nan
     span_ms = max(part.t_ms[0], whole.t_ms[0]), min(part.t_ms[-1], whole.t_ms[-1])
@@ -135,37 +147,75 @@ def _share(power: Pick, energy: Pick, rows: slice) -> float:
     t_ms = np.linspace(*span_ms, _MOMENTS_TO_COMPARE, dtype=np.int64)
     part_w, whole_w = sample_at(part, t_ms), sample_at(whole, t_ms)
     both = ~np.isnan(part_w + whole_w)
-    exports = (part_w < 0).mean() > 0.01  # which no plug does
+    exports = (part_w < 0).mean() > _RARELY  # which no plug does
     return part_w[both].sum() / whole_w[both].sum() if whole_w[both].sum() > 0 and not exports else np.nan
 
 
-def _in_watts(pick: Pick, rows: slice) -> LoggedSeries:
-    trace = gather(pick, None, [])
-    trace = without_error_codes(replace(trace, t_ms=trace.t_ms[rows], values=trace.values[rows]), pick.name, [])
-    if np.isnan(trace.values).all():
-        raise InputError(f"{pick.name!r} has no numbers")
-    return with_holding(to_watts(trace, judge([pick], [trace], told=False, main=None), pick.name, []), pick.name, [])
+def _in_watts(
+    picks: list[Pick], rows: slice, unit: Unit | None = None, main: Reading | None = None
+) -> tuple[list[LoggedSeries], Reading]:
+    """A trial reading, which leaves no notes."""
+    traces = [gather(pick, unit, []) for pick in picks]
+    traces = [without_error_codes(one.only(rows), "", []) for one in traces]
+    if any(np.isnan(trace.values).all() for trace in traces):
+        raise InputError(f"{picks[0].name!r} has no numbers")
+    how = judge(picks, traces, unit is not None, main)
+    return [with_holding(to_watts(trace, how, "", []), "", []) for trace in traces], how
 
 
-def _other_tariffs(picks: list[Pick], columns: list[Column], notes: list[str]) -> list[Pick]:
-    """Beside tariffs, more energy in the same direction is a tariff of a name unknown to us, unless it is their sum."""
-    found = []
-    for flow in (Flow.IMPORT, Flow.EXPORT, Flow.CONSUMPTION):
-        tariffs = [pick for pick in picks if (pick.meaning.flow, pick.meaning.kind) == (flow, Kind.ENERGY)]
-        if not tariffs or not all(pick.meaning.part for pick in tariffs):
-            continue
-        lead = tariffs[0].meaning
-        for column in [one for one in columns if all(one not in pick.columns for pick in picks)][:_MOST_RIVALS]:
-            own = column.meaning
-            if (own.flow, own.unit, own.phase, own.part) == (flow, lead.unit, 0, "") and {*own.rest} > {*lead.rest}:
-                _load([column])
-                pick = Pick([column], replace(own, part=column.name))
-                with suppress(InputError):
-                    own_wh, *others_wh = (_in_watts(one, slice(None)).cells_wh or 0 for one in (pick, *tariffs))
-                    if abs(own_wh - sum(others_wh)) > _SAME_TOTAL * abs(own_wh):
-                        notes.append(f"{column.name!r} is taken as another tariff.")
-                        found.append(pick)
-    return found
+def _completed(picks: list[Pick], columns: list[Column], unit: Unit | None, notes: list[str]) -> list[Pick]:
+    """With the columns that the values show to belong to the total. One that may belong to it is asked about."""
+    for pick in picks:
+        _continue(pick, [column for column in columns if all(column not in one.columns for one in picks)])
+    added, doubtful = [], []
+    for total, column in islice(left_over(picks, columns), _MOST_RIVALS):
+        _load([column])
+        if (belongs := _belongs(column, total, unit)) is None:
+            doubtful.append((total, column))
+        elif belongs:
+            notes.append(f"{column.name!r} is taken as another tariff.")
+            added.append(Pick([column], replace(column.meaning, part=column.name)))
+    if doubtful:
+        counted, others = [pick.columns[0] for pick in doubtful[0][0] + added], [column for _, column in doubtful]
+        cause = (
+            f"beside {listed(counted)}, {listed(others)} may be more of the same total, the total itself, "
+            "export, or something else"
+        )
+        raise Ambiguous(cause, "column", names_of(counted + others))
+    return picks + added
+
+
+def _belongs(column: Column, total: list[Pick], unit: Unit | None) -> bool | None:
+    """Whether the column is to be added to the total. None where neither its name nor its values tell."""
+    try:
+        parts, how = _in_watts(total, slice(None), unit)
+        (trace,), _ = _in_watts([Pick([column], column.meaning)], slice(None), unit, how)
+    except InputError:
+        return False
+    if not np.nan_to_num(trace.values).any():
+        return False
+    own, lead = column.meaning, total[0].meaning
+    first_ms = max(trace.t_ms[0], min(part.t_ms[0] for part in parts))
+    last_ms = min(trace.t_ms[-1], max(part.t_ms[-1] for part in parts))
+    if own.phase or first_ms >= last_ms:
+        return None
+    # Sensors report at their own moments, so the means of whole hours are compared.
+    hour_ms = np.linspace(0, min(HOUR_MS, last_ms - first_ms), _MOMENTS_OF_AN_HOUR, endpoint=False)
+    starts_ms = np.linspace(first_ms, last_ms - hour_ms[-1] - 1, _MOMENTS_TO_COMPARE // _MOMENTS_OF_AN_HOUR)
+    t_ms = (starts_ms[:, None] + hour_ms).astype(np.int64)
+    own_w, *parts_w = (np.nan_to_num(sample_at(one, t_ms.ravel())).reshape(t_ms.shape) for one in (trace, *parts))
+    own_w, total_w = np.abs(own_w).mean(axis=1), np.sum(parts_w, axis=0).mean(axis=1)
+    is_inside = np.maximum(own_w - total_w, 0).sum() <= _STICKS_OUT * own_w.sum()
+    covers = np.maximum(total_w - own_w, 0).sum() <= _STICKS_OUT * total_w.sum()
+    if (is_inside and covers) or (total_w < 0).mean() > _RARELY:  # the same again, or beside a net total
+        return False
+    tariffs = {pick.meaning.part for pick in total}
+    is_same_way = own.flow == lead.flow and how.unit.kind == Kind.ENERGY
+    if is_same_way and all(tariffs) and not own.part and own.flow != Flow.PLAIN and {*own.rest} > {*lead.rest}:
+        return None if covers else True
+    if is_inside:  # but a whole day of one tariff easily fits inside the others
+        return None if all(tariffs) and usual_step_ms(trace.t_ms) > HOUR_MS else False
+    return True if is_same_way and own.part not in ("", *tariffs) and (all(tariffs) or not covers) else None
 
 
 def _continue(pick: Pick, unused: list[Column]) -> None:

@@ -13,7 +13,7 @@ from wattsplit.files.limits import check_limit
 from wattsplit.files.options import Ambiguous
 from wattsplit.files.pace import regular_parts, sample_at
 from wattsplit.files.trace import LoggedSeries, Values, spread_sample, usual_step_ms
-from wattsplit.files.vocabulary import Flow
+from wattsplit.files.vocabulary import MAIN_FLOWS, Flow
 from wattsplit_shared.channel import BATTERY, GRID, MAX_NAME_BYTES, SOLAR, SUBMETER, Channel
 from wattsplit_shared.tables import MAX_POWER_W
 from wattsplit_shared.wire import MAX_CHANNELS
@@ -68,9 +68,11 @@ def channels(flows: Flows, notes: list[str]) -> list[Readings]:
     totals = {flow: _total(by_phase, notes) for flow, by_phase in flows.traces.items()}
     for flow in totals.keys() & {Flow.EXPORT, Flow.SOLAR, Flow.PRODUCTION, Flow.CHARGE, Flow.DISCHARGE}:
         totals[flow] = _positive(totals[flow])
-    main_flow = next((flow for flow in (Flow.GRID, Flow.IMPORT, Flow.PLAIN, Flow.CONSUMPTION) if flow in totals), None)
+    main_flow = next((flow for flow in MAIN_FLOWS if flow in totals), None)
     if main_flow is None:
         raise Ambiguous("none of the chosen columns is the whole home", "column")
+    for flow in totals.keys() & {Flow.IMPORT, Flow.CONSUMPTION} - {main_flow}:
+        notes.append(f"Not used: the {flow.value}, since the {main_flow.value} gives the home's total.")
     grid, export, solar = totals[main_flow], totals.get(Flow.EXPORT), totals.get(Flow.SOLAR)
     phases = _phases(flows.traces[main_flow])
     if main_flow == Flow.CONSUMPTION and solar and _is_never_positive(grid):  # as inverters count a load
@@ -103,11 +105,7 @@ def channels(flows: Flows, notes: list[str]) -> list[Readings]:
         grid, phases = add([(-1, grid)]), {n: add([(-1, one)]) for n, one in phases.items()}
         notes.append("The file counts power from the grid as negative, so its sign is turned round.")
 
-    found: list[tuple[str, int, str, LoggedSeries | None]] = [
-        (GRID, 0, "", grid),
-        (SOLAR, 0, "", solar),
-        (BATTERY, 0, "", battery),
-    ]
+    found = [(role, 0, "", trace) for role, trace in ((GRID, grid), (SOLAR, solar), (BATTERY, battery)) if trace]
     found += [(GRID, phase, "", trace) for phase, trace in phases.items()]
     found += [(SUBMETER, 0, name, trace) for name, trace in flows.submeters.items()]
     check_limit(len(found), MAX_CHANNELS, "the log", "channels")
@@ -115,10 +113,8 @@ def channels(flows: Flows, notes: list[str]) -> list[Readings]:
     both_ways_parts = regular_parts(both_ways, GRID) if both_ways else None  # the same times give the same parts
     for role, phase, name, trace in found:
         name = name.encode()[:MAX_NAME_BYTES].decode(errors="ignore")
-        for t_ms, power_w, period_ms in regular_parts(trace, name or role) if trace else ():
-            channel = Channel(
-                role, phase, name, period_ms, flows.apparent and role == GRID, bool(trace and trace.means)
-            )
+        for t_ms, power_w, period_ms in regular_parts(trace, name or role):
+            channel = Channel(role, phase, name, period_ms, flows.apparent and role == GRID, trace.means)
             reactive = flows.reactive if channel.label == GRID else None
             reactive_var = np.nan_to_num(sample_at(reactive, t_ms)) if reactive else None
             if max(power_w.max(), -power_w.min()) > MAX_POWER_W:

@@ -18,12 +18,12 @@ from wattsplit.files.formats import label_channels, reading, tables_in
 from wattsplit.files.holding import with_holding
 from wattsplit.files.home import Flows, channels
 from wattsplit.files.options import DEFAULTS, Ambiguous, ReadOptions
-from wattsplit.files.selection import MAIN_FLOWS, Pick, listed, names_of, time_choice
+from wattsplit.files.selection import Pick, listed, names_of, time_choice
 from wattsplit.files.sheet import RelabelledError, Sheet
 from wattsplit.files.sources import Source, open_sources
 from wattsplit.files.table import NotALogError, Table
 from wattsplit.files.units import Kind, Unit, parse_unit
-from wattsplit.files.vocabulary import Flow
+from wattsplit.files.vocabulary import MAIN_FLOWS, Flow
 from wattsplit.files.watts import Reading, gather, judge, to_watts, without_error_codes
 from wattsplit.files.wide_tables import with_a_row_per_interval
 
@@ -37,7 +37,9 @@ def read_log(paths: Sequence[Path | str], options: ReadOptions = DEFAULTS) -> Me
         picks = choose(sheets, options, unit, notes)
     columns = [column for sheet in sheets for column in sheet.columns]
     flows, units = _flows(picks, unit, notes)
-    used = {one.name: LogColumn(one.name, pick.role, units[pick].symbol) for pick in units for one in pick.columns}
+    used = {
+        one.name: LogColumn(one.name, pick.role, units[pick].symbol) for pick in reversed(units) for one in pick.columns
+    }
     if unused := [column for column in columns if column.name not in used]:
         notes.append(f"Not used: {listed(unused)}.")
     notes += [note for sheet in sheets for note in sheet.notes]
@@ -151,10 +153,7 @@ def _flows(picks: list[Pick], unit: Unit | None, notes: list[str]) -> tuple[Flow
             elif flow == Flow.SUBMETER:
                 flows.submeters[name] = trace
             else:
-                # Columns that were each named as the home, such as two legs, are parts of one flow.
-                flow_of_home = next((one for one in flows.traces if one in MAIN_FLOWS), flow)
-                same = flow_of_home if {flow, flow_of_home} <= {Flow.GRID, Flow.PLAIN} else flow
-                flows.traces.setdefault(same, {}).setdefault(pick.meaning.phase, []).append(trace)
+                flows.traces.setdefault(flow, {}).setdefault(pick.meaning.phase, []).append(trace)
     flows.productions = [pick.name for pick in picks if pick.meaning.flow == Flow.PRODUCTION]
     flows.apparent = main is not None and main.unit.kind == Kind.APPARENT
     return flows, units

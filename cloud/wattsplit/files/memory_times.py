@@ -13,7 +13,7 @@ from wattsplit.core.errors import InputError
 from wattsplit.core.timezones import check_timezone
 from wattsplit.files.options import ReadOptions
 from wattsplit.files.small_tables import parse_times
-from wattsplit.files.wall_clock import check_no_repeated_hour, to_utc
+from wattsplit.files.wall_clock import in_utc
 from wattsplit_shared.wire import MAX_TIME_MS
 
 _MISSING_MS = -1
@@ -48,7 +48,10 @@ def read_times(t: Any, timezone: str | None) -> tuple[Times, Flags]:
         raise InputError("t must hold times from 1970 to 2099. Numbers are read as Unix seconds, not milliseconds")
     if is_local.any():
         rows = timed & is_local
-        t_ms[rows] = _in_utc(t_ms[rows], timezone)
+        try:
+            t_ms[rows] = in_utc(t_ms[rows], timezone, "t")
+        except InputError as error:
+            raise InputError(str(error).replace("--timezone", "`timezone`")) from None
     return t_ms, timed
 
 
@@ -87,15 +90,3 @@ def _from_datetimes(moments: NDArray[np.object_]) -> tuple[Times, Flags]:
             is_local[row] = datetime.utcoffset(moment) is None
             seconds[row] = (moment.replace(tzinfo=UTC) if is_local[row] else moment).timestamp()
     return _from_seconds(seconds), is_local
-
-
-def _in_utc(local_ms: Times, timezone: str | None) -> Times:
-    as_logged = local_ms[::-1] if len(local_ms) and local_ms[0] > local_ms[-1] else local_ms
-    try:
-        if timezone:
-            to_utc(as_logged, timezone, "t")
-        else:
-            check_no_repeated_hour(as_logged, "t")
-    except InputError as error:
-        raise InputError(str(error).replace("--timezone", "`timezone`")) from None
-    return local_ms

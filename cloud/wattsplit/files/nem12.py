@@ -38,6 +38,8 @@ def read_nem12(file: str, rows: Iterable[list[str]]) -> list[Table]:
     days, day, count, scale = None, np.empty(0), 0, 1.0
     for line, row in enumerate(rows, 1):
         record = row[0].strip() if row else ""
+        if record == "250":
+            raise NotALogError(f"{file} is NEM13, with a reading for each bill: ask for interval data, as NEM12")
         try:
             if record == "200":
                 nmi, suffix, unit = row[1].strip(), row[4].strip().upper(), SPELLINGS.get(row[7].strip().lower())
@@ -59,10 +61,6 @@ def read_nem12(file: str, rows: Iterable[list[str]]) -> list[Table]:
                 days[start_ms] = day
             elif record == "400" and days is not None and row[3].strip().upper().startswith(_NO_DATA):
                 day[int(row[1]) - 1 : int(row[2])] = np.nan
-            elif record == "250":
-                raise NotALogError(f"{file} is NEM13, with a reading for each bill: ask for interval data, as NEM12")
-        except NotALogError:
-            raise
         except (ValueError, IndexError, ZeroDivisionError):
             expected = f"a date and {count} values" if record == "300" else "sound"
             raise InputError(f"{file}: the NEM12 {record} record on line {line} is not {expected}") from None

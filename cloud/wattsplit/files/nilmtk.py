@@ -36,11 +36,8 @@ def read_nilmtk(source: Source) -> list[Table]:
                 mains = [one for one in meters if described.get(one, {}).get("site_meter")] or [1]
                 kinds = {one: item.get("type") for item in metadata.get("appliances", []) for one in item["meters"]}
                 for one, meter in meters.items():
-                    label = (
-                        f"building{number} " * (len(buildings) > 1) + f"sub meter{one} {str(kinds.get(one, ''))[:40]}"
-                    )
-                    if one in mains:
-                        label = f"building{number} " * (len(buildings) > 1) + f"mains meter{one}"
+                    label = f"building{number} " * (len(buildings) > 1)
+                    label += f"mains meter{one}" if one in mains else f"sub meter{one} {str(kinds.get(one, ''))[:40]}"
                     tables.append(_table(source, _child(meter, "table", source), label.strip()))
                     tables[-1].timezone = timezone if isinstance(timezone, str) else None
                     check_limit(len(tables), limits.MAX_SERIES, source.name, "meters")

@@ -42,4 +42,7 @@ class Ambiguous(InputError):
         if self.option == "unit":
             return f"{self.cause}. Say which unit it has with --unit {' or '.join(map(str, self.choices))}"
         example = f'--column "{self.choices[0]}"' if self.choices else "--column NAME"
-        return f"{self.cause}. Choose as in {example}. Several columns are added, unless they have a role: export=NAME"
+        return (
+            f"{self.cause}. Choose as in {example}. Give --column for each column that adds to the total, "
+            "and --column export=NAME for what is fed in"
+        )

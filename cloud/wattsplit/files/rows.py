@@ -1,7 +1,6 @@
 """Rows that are no readings of their own: totals, and those of a faulty clock. Whatever is left out is told."""
 
 import time
-from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -50,12 +49,8 @@ def sound_rows(trace: LoggedSeries, subject: str, notes: list[str], has_headings
     if ahead < len(trace.t_ms) and not np.nan_to_num(trace.values[ahead:]).any() and trace.values[:ahead].any():
         ahead = int(np.searchsorted(trace.t_ms, now_ms()))
         notes.append(f"{subject}: empty rows left out for lying in the future: {len(trace.t_ms) - ahead:,}.")
-        trace = _only(trace, slice(ahead))
+        trace = trace.only(slice(ahead))
     return trace
-
-
-def _only(trace: LoggedSeries, rows: slice | NDArray[np.bool_]) -> LoggedSeries:
-    return replace(trace, t_ms=trace.t_ms[rows], values=trace.values[rows])
 
 
 def _without_total(trace: LoggedSeries, subject: str, notes: list[str]) -> LoggedSeries:
@@ -73,7 +68,7 @@ def _without_total(trace: LoggedSeries, subject: str, notes: list[str]) -> Logge
         is_sum = abs(np.nansum(rest, dtype=np.float64) - value) <= tolerance * abs(value)
         if is_sum and (is_misplaced or np.count_nonzero(np.abs(rest) > 0) >= _LEAST_ROWS_UNDER_A_TOTAL):
             notes.append(f"{subject}: the row with {value:g} is left out, as the total of the others.")
-            return _only(trace, others)
+            return trace.only(others)
     return trace
 
 
@@ -81,7 +76,7 @@ def _without_turns_of_others(trace: LoggedSeries) -> LoggedSeries:
     """Where columns are written on rows of their own, or at a slower pace, their blank cells are no gaps."""
     known = ~np.isnan(trace.values[:_ROWS_TO_JUDGE])
     if 2 * np.count_nonzero(known[:-1] & ~known[1:]) > np.count_nonzero(known) > 3 and not trace.on_change:
-        return _only(trace, ~np.isnan(trace.values))
+        return trace.only(~np.isnan(trace.values))
     return trace
 
 
@@ -112,7 +107,7 @@ def _without_overlaps(trace: LoggedSeries, subject: str, notes: list[str], has_h
         cause = "there are several tables in one file" if has_headings else f"{cause}, or another meter's rows begin"
         raise InputError(f"{subject} has different readings for the same times, since {cause}: split the file there")
     notes.append(f"{subject}: {cause}. Rows dropped since they fall on times already logged: {len(late):,}.")
-    return _only(trace, ~np.isin(np.arange(len(t_ms)), late))
+    return trace.only(~np.isin(np.arange(len(t_ms)), late))
 
 
 def _refuse_flips(t_ms: Times, steps_ms: Times, back: NDArray[np.intp], subject: str) -> None:

@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
@@ -9,14 +10,18 @@ from wattsplit.core.errors import InputError
 from wattsplit.files.options import ANY_UNIT, Ambiguous
 from wattsplit.files.sheet import Column
 from wattsplit.files.units import Kind, Unit, find_unit
-from wattsplit.files.vocabulary import Flow, Meaning, meaning_of, words_of
+from wattsplit.files.vocabulary import GAS_OR_VOLUME, MAIN_FLOWS, Flow, Meaning, meaning_of, words_of
 
-MAIN_FLOWS = (Flow.GRID, Flow.IMPORT, Flow.PLAIN, Flow.CONSUMPTION)
 _SIDE_FLOWS = (Flow.EXPORT, Flow.SOLAR, Flow.PRODUCTION, Flow.BATTERY, Flow.CHARGE, Flow.DISCHARGE)
 _KIND_ORDER = (Kind.POWER, Kind.UNKNOWN, Kind.APPARENT, Kind.ENERGY)
+_IMPORTED_ENERGY = (Flow.IMPORT, Kind.ENERGY)
 _ROLES = {flow.value: flow for flow in Flow if flow != Flow.PLAIN}
 _PHASES = {"l1": 1, "l2": 2, "l3": 3}
 _PHASE_NUMBER = re.compile(r"\b(?:l|ph|phase|fase|line|leg|mains?) ([0-3])\b")
+_LONE_A = re.compile(r"(?<![a-z])a(?![a-z])")
+_ROUTE = re.compile(r"\b(grid|pv|solar|battery) to (grid|battery|home|house|load|consumers)\b")
+_ROUTE_FROM = {"grid": Flow.IMPORT, "pv": Flow.SOLAR, "solar": Flow.SOLAR, "battery": Flow.DISCHARGE}
+_ROUTE_TO = {"grid": Flow.EXPORT, "battery": Flow.CHARGE}
 _AVERAGE = re.compile(r"\b(average|avg)\b")
 
 
@@ -63,7 +68,13 @@ def select(columns: list[Column], choices: tuple[str, ...], unit: Unit | None) -
             else:
                 narrowed += matched
     if any(map(_is_home, picks)):
-        return picks + _left_open_with(picks, columns, unit)
+        picks += _left_open_with(picks, columns, unit)
+        # A column whose name tells no role is a part of what the others measure.
+        flow = next((pick.meaning.flow for pick in picks if _is_home(pick) and pick.meaning.flow != Flow.PLAIN), None)
+        for pick in picks:
+            if flow and pick.meaning.flow == Flow.PLAIN:
+                pick.meaning = replace(pick.meaning, flow=flow)
+        return picks
     taken = {column for pick in picks for column in pick.columns}
     guessed = _guess([column for column in narrowed or columns if column not in taken], unit, bool(picks))
     if not guessed and not has_roles and len({pick.meaning.flow for pick in picks}) == 1:
@@ -79,9 +90,9 @@ def _is_home(pick: Pick) -> bool:
 
 def _left_open_with(picks: list[Pick], columns: list[Column], unit: Unit | None) -> list[Pick]:
     """A choice that settles a doubt brings its meter's other tariffs, phases and export, and the home's solar."""
-    with suppress(Ambiguous):
-        _guess(columns, unit, may_be_empty=False)
-        return []
+    with suppress(InputError):
+        if not any(left_over(_guess(columns, unit, may_be_empty=False), columns)):
+            return []
     homes = [pick for pick in picks if _is_home(pick)]
     taken = {column for pick in picks for column in pick.columns}
     others = [one for one in _series(columns) if one.meaning.kind in _KIND_ORDER and taken.isdisjoint(one.columns)]
@@ -101,6 +112,29 @@ def _left_open_with(picks: list[Pick], columns: list[Column], unit: Unit | None)
         with suppress(Ambiguous):
             found += _sides(others, home.meaning, unit)
     return list(dict.fromkeys(found))
+
+
+def left_over(picks: list[Pick], columns: list[Column]) -> Iterator[tuple[list[Pick], Column]]:
+    """Unused columns whose names allow that they belong to the home's total or its export, with that total's picks."""
+    has_supply = any(pick.meaning.flow in _SIDE_FLOWS[1:] for pick in picks)
+    unused = [column for column in columns if all(column not in pick.columns for pick in picks)]
+    for total in (list(filter(_is_home, picks)), [pick for pick in picks if pick.meaning.flow == Flow.EXPORT]):
+        meanings = [replace(pick.meaning, unit=None) for pick in total]
+        phases = {meaning.phase for meaning in meanings}
+        for column in unused if total else []:
+            lead, own = meanings[0], replace(column.meaning, unit=None)
+            if own.kind != lead.kind or own in meanings or (own.phase and phases & {0, own.phase}):
+                continue
+            if column.labels and column.key != total[0].columns[0].key:  # a cell's unit is not for the whole row
+                continue
+            is_named = own.flow != Flow.PLAIN or own.part or "".join(own.rest).isdigit()
+            # Any circuit may draw more than the grid gives, and an unmarked column may be anything.
+            may_be_more = lead.flow in (Flow.PLAIN, Flow.CONSUMPTION) or (lead.flow, lead.kind) == _IMPORTED_ENERGY
+            is_rival = may_be_more and not has_supply and (is_named or own.kind != Kind.UNKNOWN)
+            is_rival &= own.flow in (Flow.PLAIN, Flow.CONSUMPTION if lead.flow == Flow.PLAIN else lead.flow)
+            is_register = own.flow == lead.flow != Flow.PLAIN and (own.part or lead.part)
+            if is_rival or is_register or (own.phase and own.flow in (lead.flow, Flow.PLAIN, Flow.SUBMETER)):
+                yield total, column
 
 
 def _parse_choice(choice: str, columns: list[Column]) -> tuple[str, str, Unit | None]:
@@ -146,6 +180,8 @@ def _kind_rank(pick: Pick) -> int:
 
 def _chosen(pick: Pick, role: str, told_unit: Unit | None, any_unit: Unit | None) -> Pick:
     meaning = pick.meaning
+    if role == "submeter":
+        pick.columns[0].sheet.table.check_letters(pick.name)
     if role == "reactive":
         return Pick(pick.columns, replace(meaning, kind=Kind.REACTIVE, flow=Flow.GRID, phase=0), told_unit)
     if meaning.kind in (Kind.OTHER, Kind.REACTIVE):
@@ -171,14 +207,17 @@ def _series(columns: list[Column]) -> list[Pick]:
 
 
 def _guess(columns: list[Column], unit: Unit | None, may_be_empty: bool) -> list[Pick]:
-    everything = _series(columns)
+    everything = _by_route(_series(columns))
     usable = [pick for pick in everything if pick.meaning.kind in _KIND_ORDER]
     homes = [pick for pick in usable if pick.meaning.flow in MAIN_FLOWS]
     if not homes:
         if may_be_empty:
             return []
         cause = f"no column seems to be the home's power or energy among {listed(columns)}"
-        raise Ambiguous(cause, "column", names_of(columns, "grid"))
+        possible = [column for column in columns if not GAS_OR_VOLUME.search(words_of(column.name))]
+        if columns and not possible:
+            raise InputError(f"the log has gas or water, and no electricity: {listed(columns)}")
+        raise Ambiguous(cause, "column", names_of(possible, "grid"))
     extras = [pick for pick in homes if pick.meaning.part.startswith("controlled")]
     main = _best([pick for pick in _before_netting(homes, usable) if pick not in extras] or homes, unit)
     lead = main[0].meaning
@@ -193,6 +232,19 @@ def _guess(columns: list[Column], unit: Unit | None, may_be_empty: bool) -> list
     reactive = [pick for pick in everything if pick.meaning.kind == Kind.REACTIVE and not pick.meaning.phase]
     picks = main + [pick for pick in reactive if len(reactive) == 1 and pick.meaning.flow in (lead.flow, Flow.PLAIN)]
     return picks + _sides(usable, lead, unit)
+
+
+def _by_route(picks: list[Pick]) -> list[Pick]:
+    """Where a file has a column for each route, "grid to battery" is a part of the import and also of the charge."""
+    routes = {pick: match for pick in picks if (match := _ROUTE.search(words_of(pick.name))) and pick.meaning.unit}
+    if not any(match[1] == "grid" and match[2] not in _ROUTE_TO for match in routes.values()):
+        return picks
+    return [pick for pick in picks if pick not in routes] + [
+        Pick(pick.columns, Meaning(unit.kind, flow, part=match[0], unit=unit))
+        for pick, match in routes.items()
+        for flow in (_ROUTE_FROM[match[1]], _ROUTE_TO.get(match[2]))
+        if flow and (unit := pick.meaning.unit)
+    ]
 
 
 def _before_netting(homes: list[Pick], usable: list[Pick]) -> list[Pick]:
@@ -213,7 +265,8 @@ def _sides(usable: list[Pick], lead: Meaning, unit: Unit | None) -> list[Pick]:
     for flow in _SIDE_FLOWS:
         side = [pick for pick in usable if pick.meaning.flow == flow]
         if flow == Flow.EXPORT and lead.flow != Flow.IMPORT:
-            side = [pick for pick in side if (pick.meaning.kind == Kind.ENERGY) == (lead.kind == Kind.ENERGY)]
+            other_kinds = (Kind.POWER, Kind.APPARENT) if lead.kind == Kind.ENERGY else (Kind.ENERGY,)
+            side = [pick for pick in side if pick.meaning.kind not in other_kinds]
         if flow in (Flow.BATTERY, Flow.CHARGE, Flow.PRODUCTION):  # a state of charge, or a car's charger
             side = [pick for pick in side if pick.meaning.kind != Kind.UNKNOWN or not pick.meaning.rest]
         if side:
@@ -236,17 +289,8 @@ def _best(picks: list[Pick], unit: Unit | None, role: str = "") -> list[Pick]:
         wrong_kind = unit is not None and kind not in (unit.kind, Kind.UNKNOWN)
         vague = kind == Kind.UNKNOWN and flow == Flow.PLAIN and not members[0].meaning.phase
         kind_rank = 0 if kind == Kind.UNKNOWN else _KIND_ORDER.index(kind)
-        order = list(Flow).index(flow)
-        return (
-            unclear,
-            wrong_kind,
-            vague,
-            kind_rank,
-            one_phase,
-            order,
-            kind == Kind.UNKNOWN,
-            len(set(rest) - shared) > 0,
-        )
+        order, has_own_words = list(Flow).index(flow), bool(set(rest) - shared)
+        return unclear, wrong_kind, vague, kind_rank, one_phase, order, kind == Kind.UNKNOWN, has_own_words
 
     least = min(rank(*key) for key in sets)
     winners = [members for key, members in sets.items() if rank(*key) == least]
@@ -289,6 +333,19 @@ def number_phases_from_one(columns: list[Column]) -> None:
         for column, match in numbers.items():
             renamed = meaning_of(f"{match.string[: match.start(1)]}{int(match[1]) + 1}{match.string[match.end() :]}")
             column.meaning = replace(column.meaning, phase=renamed.phase, rest=renamed.rest)
+
+
+def read_letters_together(columns: list[Column]) -> None:
+    """Beside a B, an A is no amperes. Beside a D, the letters are no phases."""
+    by_name = {column.name.lower(): column for column in columns}
+    for name in filter(_LONE_A.search, by_name):
+        first, second, third, fourth = (by_name.get(_LONE_A.sub(letter, name)) for letter in "abcd")
+        if first and second and first.meaning.kind == Kind.OTHER:
+            rest = tuple("a" if word == "b" else word for word in second.meaning.rest)
+            first.meaning = replace(second.meaning, phase=min(second.meaning.phase, 1), rest=rest)
+        for column, letter in zip((first, second, third), "abc", strict=True):
+            if column and fourth and column.meaning.phase:
+                column.meaning = replace(column.meaning, phase=0, rest=(*column.meaning.rest, letter))
 
 
 def continuations(pick: Pick, unused: list[Column]) -> list[Column]:

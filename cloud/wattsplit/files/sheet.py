@@ -27,9 +27,10 @@ from wattsplit.files.times import NO_TIME, TimeReader
 from wattsplit.files.trace import LoggedSeries, Values, spread_sample
 from wattsplit.files.units import SPELLINGS, Kind, Unit
 from wattsplit.files.vocabulary import Flow, Meaning, meaning_of, words_of
-from wattsplit.files.wall_clock import check_no_repeated_hour, stated_zone, to_utc
+from wattsplit.files.wall_clock import stated_zone, to_utc
 
-_TITLE_UNIT = re.compile(r"\b(?:units?|uom|einheit|values in)\W+(\w+)", re.IGNORECASE)
+# Beside its word, or under it where the details above the header are a table of their own.
+_TITLE_UNIT = re.compile(r"(?i)\b(?:unit[seé]?|uom|einheit|values in)\b(?:\W+|.*\n.* )(k?wh?|k?va|\w*watt\w*|mwh)\b")
 _FOREIGN_UNIT = r"^[-+]?[\d.,]+ ?(V|A|mA|Hz|%|°.|m³|m3|€|EUR)$|^[$£€]"
 _ALL_TARIFFS = re.compile(r" (0|all|total|sum|summe|gesamt|totaal)$", re.IGNORECASE)
 _STRAY_ROWS = 5  # beside a share of the rows
@@ -149,10 +150,8 @@ class Sheet:
             own_ms = t_ms[members]
             logged = slice(None, None, -1 if _is_newest_first(own_ms) else 1)
             own_ms, own = own_ms[logged], {key: values[key][members][logged] for key in series}
-            if not is_utc and self._zone:
+            if not is_utc:
                 to_utc(own_ms, self._zone, self.table.file, list(own.values()))
-            elif not is_utc:
-                check_no_repeated_hour(own_ms, self.table.file)
             if self._labelling.spare_keys and len(at := np.flatnonzero(own_ms[1:] <= own_ms[:-1])[:_BREAKS_TO_JUDGE]):
                 rows = np.arange(len(t_ms))[members][logged]
                 breaks += zip(rows[at].tolist(), rows[at + 1].tolist(), strict=True)

@@ -14,7 +14,7 @@ from wattsplit.files.limits import check_limit
 from wattsplit.files.options import DEFAULTS, ReadOptions
 from wattsplit.files.sources import open_sources
 from wattsplit.files.times import TimeReader
-from wattsplit.files.wall_clock import check_no_repeated_hour, to_utc
+from wattsplit.files.wall_clock import in_utc
 from wattsplit_shared.wire import MAX_TIME_MS
 
 
@@ -31,6 +31,9 @@ def read_table(source: Path | str | bytes, name: str = "the table") -> pl.DataFr
         frame = pl.concat([table.sample.clear(), *table.blocks(keys)])
     frame = frame.select(pl.all().cast(pl.String).str.strip_chars().replace("", None))
     frame = frame.filter(pl.any_horizontal(pl.all().is_not_null()), pl.first().ne_missing("```"))
+    for cells in frame.get_columns():  # a sign beside a figure, such as a currency's, is not stored
+        for text in cells.filter(cells.str.contains(r"[^[:ascii:]]") & cells.str.contains(r"\p{L}")).head(1):
+            table.check_letters(text)
     names = {key: table.name_of(key).lower() for key in keys if table.names[int(key)] or frame[key].count()}
     if len(set(names.values())) < len(names):
         raise InputError(f"{name} has two columns of the same name")
@@ -39,16 +42,10 @@ def read_table(source: Path | str | bytes, name: str = "the table") -> pl.DataFr
 
 def parse_times(cells: pl.Series, options: ReadOptions = DEFAULTS) -> NDArray[np.int64]:
     """Unix milliseconds."""
-    subject = f"column {cells.name!r}"
-    reader = TimeReader(subject, options.day_first, timezone=options.timezone and check_timezone(options.timezone))
+    subject, timezone = f"column {cells.name!r}", options.timezone and check_timezone(options.timezone)
+    reader = TimeReader(subject, options.day_first, timezone=timezone)
     reader.add(cells)
     t_ms = reader.finish()
     if (unread := (t_ms < 0) | (t_ms >= MAX_TIME_MS)).any():
         raise InputError(f"{subject}: {cells[int(unread.argmax())] or ''!r} is no date and time")
-    if not reader.is_utc and len(t_ms):
-        logged = t_ms[:: -1 if t_ms[0] > t_ms[-1] else 1]
-        if options.timezone:
-            to_utc(logged, check_timezone(options.timezone), subject)
-        else:
-            check_no_repeated_hour(logged, subject)
-    return t_ms
+    return t_ms if reader.is_utc else in_utc(t_ms, timezone, subject)

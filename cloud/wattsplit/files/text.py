@@ -1,5 +1,6 @@
 """Delimited text, read a block at a time so that memory does not grow with the file's width or spelling."""
 
+import codecs
 import csv
 import re
 from collections.abc import Iterator, Sequence
@@ -30,14 +31,14 @@ _SEPARATORS = "\t;|, "  # the less likely a mark is to stand inside a cell, the 
 _HEAD_BYTES = 4 * limits.MAX_LINE_BYTES
 _BLOCK_BYTES = 8 << 20
 _FEW_COLUMNS = 6
-_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+_ENCODINGS = ["utf_8", "utf_16", "cp1252", "latin_1"]  # the last fits any bytes
 _PARTS_OF_CHARACTERS = bytes(range(128, 256))
 _STRAY_ROWS = 3  # and one in a thousand
 
 
 def read_text(source: Source, as_numbers: bool = True) -> list[Table]:
     """Without `as_numbers`, every block holds text alone."""
-    source, start = _in_utf8(source, as_numbers)
+    source, start, is_unicode = _in_utf8(source, _HEAD_BYTES if as_numbers else limits.MAX_SMALL_TABLE_BYTES)
     head = source.head(start + _HEAD_BYTES)[start:]
     if head[:1024].count(b"\0") > 4:
         raise NotALogError(f"{source.name} is not text, Parquet, xlsx or HDF5: save it as CSV")
@@ -74,30 +75,24 @@ def read_text(source: Source, as_numbers: bool = True) -> list[Table]:
     if as_numbers:
         reader.expect_numbers(sample)
     expected_rows = int(1.3 * source.path.stat().st_size * len(lines) / sum(map(len, lines)))
-    return [
-        Table(source.name, names, sample, reader.blocks, header.title, separator, expected_rows, notes=reader.notes)
-    ]
+    table = Table(source.name, names, sample, reader.blocks, header.title, separator, expected_rows, notes=reader.notes)
+    return [replace(table, is_unicode=is_unicode)]
 
 
-def _in_utf8(source: Source, is_log: bool) -> tuple[Source, int]:
-    """The file or a copy of it, and where its text starts. polars reads no other encoding at speed."""
-    bytes_to_judge = _HEAD_BYTES if is_log else limits.MAX_SMALL_TABLE_BYTES
-    head = source.head(bytes_to_judge)
-    head = head.rstrip(_PARTS_OF_CHARACTERS) if len(head) == bytes_to_judge else head
+def _in_utf8(source: Source, judged_bytes: int) -> tuple[Source, int, bool]:
+    """The file or a copy that polars can read, where its text starts, and whether it was Unicode."""
+    head = source.head(judged_bytes)
+    head = head.rstrip(_PARTS_OF_CHARACTERS) if len(head) == judged_bytes else head
     # Figures are no prose, so the first encoding that fits is taken, however odd the text looks.
-    text = charset_normalizer.from_bytes(head, steps=1, chunk_size=1, threshold=1e9, cp_isolation=_ENCODINGS).best()
-    if text is None and is_log:  # a stray byte harms no figure, as it would a name
-        return source, 0
-    if text is None:
-        raise NotALogError(f"{source.name} is not text in UTF-8, UTF-16 or Windows-1252: save it as CSV (UTF-8)")
+    text = charset_normalizer.from_bytes(head, steps=1, chunk_size=1, threshold=1e9, cp_isolation=_ENCODINGS)[0]
     if text.encoding == "utf_8":
-        return source, len(head) - len(str(text).encode())
+        return source, len(codecs.BOM_UTF8) * text.bom, True
     with (
         source.path.open(encoding=text.encoding, errors="replace", newline="") as original,
         NamedTemporaryFile("w", encoding="utf-8", newline="", dir=source.scratch, delete=False) as copy,
     ):
         copyfileobj(original, copy)
-    return replace(source, path=Path(copy.name)), 0
+    return replace(source, path=Path(copy.name)), 0, text.bom
 
 
 def _all_rows(source: Source, separator: str) -> Iterator[list[str]]:

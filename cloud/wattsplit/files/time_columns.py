@@ -71,10 +71,12 @@ def find_time_columns(table: Table, chosen: str | None) -> TimeColumns:
     date = pl.col(key).cast(pl.String)
     if table.sample.select(date.str.contains(":").any()).item():  # a spreadsheet's dates come with a midnight
         date = date.str.replace(r" 00:00:00[.0]*$", "")
+    # Only the end of an interval is called 24:00.
+    until_24 = any(table.sample[one].cast(pl.String).str.contains(r"(^| )24:00").any() for one in (key, *clocks[:1]))
     if clocks and key in dates:
         clock = min(clocks, key=lambda clock: bool(_END_WORDS.search(words[clock])))
         cells_expr = pl.concat_str(date, pl.col(clock), separator=" ")
-        return TimeColumns(cells_expr, [key, clock], all_keys, bool(_END_WORDS.search(words[clock])))
+        return TimeColumns(cells_expr, [key, clock], all_keys, until_24 or bool(_END_WORDS.search(words[clock])))
     hour = next((other for other in words if _HOUR_WORDS.fullmatch(words[other]) and other not in ranks), None)
     if hour and key in dates:
         hours = NumberReader().read(table.sample[hour])
@@ -84,4 +86,4 @@ def find_time_columns(table: Table, chosen: str | None) -> TimeColumns:
         days = table.sample[key].n_unique()
         finer = [other for other in ranks if ranks[other][1] and table.sample[other].n_unique() > 2 * days]
         key = max(finer or [key], key=ranks.__getitem__)
-    return TimeColumns(pl.col(key), [key], all_keys, bool(_END_WORDS.search(words[key])))
+    return TimeColumns(pl.col(key), [key], all_keys, until_24 or bool(_END_WORDS.search(words[key])))

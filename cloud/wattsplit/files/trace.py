@@ -28,6 +28,9 @@ class LoggedSeries:
     means: bool = False
     cells_wh: float | None = None  # the energy that its cells hold, where they are energy
 
+    def only(self, rows: slice | NDArray[np.bool_]) -> "LoggedSeries":
+        return replace(self, t_ms=self.t_ms[rows], values=self.values[rows])
+
 
 def written(t_ms: int | np.int64) -> str:
     return str(np.datetime64(int(t_ms), "ms").astype("M8[s]")).replace("T", " ")
@@ -77,7 +80,8 @@ def in_order(trace: LoggedSeries, subject: str, notes: list[str] | None = None) 
     if loses_energy or (len(conflicts) > max(0.4 * len(kept.t_ms), 10) and step_ms > 1000):
         raise InputError(
             f"{subject} has different readings for the same times, such as {when} UTC. "
-            "Either the times have lost their seconds, or several meters are mixed with nothing to tell them apart"
+            "Either the times have lost their seconds or their time of day, "
+            "or several meters are mixed with nothing to tell them apart"
         )
     if notes is not None:
         notes.append(f"{subject}: rows replaced by a later one of the same time, first at {when}: {len(conflicts):,}.")
@@ -98,7 +102,7 @@ def join(traces: dict[str, LoggedSeries], subject: str, notes: list[str]) -> Log
             inside = (trace.t_ms >= other.t_ms[0]) & (trace.t_ms <= other.t_ms[-1] - np.isnan(other.values[-1]))
             if steps_ms[file] > 2 * steps_ms[other_file]:
                 notes.append(f"{file}: rows left out for finer ones of the same time: {inside.sum():,}.")
-                trace = replace(trace, t_ms=trace.t_ms[~inside], values=trace.values[~inside])
+                trace = trace.only(~inside)
             elif _disagree(trace.t_ms[inside], trace.values[inside], other):
                 cause = f"{other_file} and {file} have different readings for the same time, as phases or two meters do"
                 raise Ambiguous(cause, "column", list(traces))

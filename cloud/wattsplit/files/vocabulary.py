@@ -23,6 +23,9 @@ class Flow(Enum):
     SUBMETER = "submeter"
 
 
+MAIN_FLOWS = (Flow.GRID, Flow.IMPORT, Flow.PLAIN, Flow.CONSUMPTION)  # each may be the whole home
+
+
 @dataclass(frozen=True)
 class Meaning:
     kind: Kind
@@ -43,13 +46,15 @@ def _any_of(words: str) -> re.Pattern[str]:
 _NEVER = _any_of(r"""
     cost* price* *kosten *preis* prijs prix cout* coste precio costo prezzo kostnad pris eur euro euros usd gbp chf sek
     nok dkk pence cent cents amount(?!\sused) betrag montant bedrag standing_charge compensation co_2 carbon emission*
-    gas gaz gasverbr* m_3 m_2 therms? liters? litres? factor pf dpf apf cos* *faktor percent* pct soc soh level
+    m_2 weather factor pf dpf apf cos* *faktor percent* pct soc soh level
     max* min minimum minimal* lowest highest std* limit* threshold forecast* predict* prognos* estimated_production
     fund yesterday previous last_(?:period|reset|month|year) capacity self_(?:consum*|use*) eigenverbr* autoconsom*
     *varh vah kvah (?:react*|apparent|aprt)_energy blindarbeit irradia* radiation rssi uptime setpoint
     mprn mpan ean cups serial_(?:number|no) *hlernummer elapsed (?:solar|pv)_to_(?:home|house|load)
-    tarifaire tari\w*_code indicator multiplier (?:meter|device)_(?:number|no) account* nmi esiid
+    tarifaire tari\w*_code indicator multiplier (?:meter|device)_(?:number|no) account* nmi esiid prm
+    restnetzbezug eigendeckung
 """)
+GAS_OR_VOLUME = _any_of("gas gaz gasverbr* m_3 therms? liters? litres? ccf mcf hcf gallons? cubic")
 _OTHER = _any_of("""
     u v volt* vrms *spannung spanning tension tensione voltaje spenning amp amps ampere* irms i current currents
     intensit* courant corriente corrente stromstarke f hz freq* temp* humid* pressure water wasser eau agua
@@ -72,17 +77,19 @@ _EXPORT = _any_of(r"""
     export* ret return* feed_in fed_in *einspeis* eingespeist *teruglever* teruggelever* inject* inyec* immess*
     immissione vertid* excedente* sold sell to_grid grid_out sent received surplus outgoing salg
     lieferung *abgabe ue?berschuss* injec* grid_feed eksport* sald forsaljning inmatning myynti dodavka negative
-    oddan* invoeding gelvr feedin reverse out ^as(?=\skwh)
+    oddan* invoeding gelvr feedin reverse out ^as(?=\skwh) rue?ck(?:liefer|speis)* oddanie
+    kwh_rec rec(?=\skwh) *売電*
 """)
 _IMPORT = _any_of(r"""
     import* *bezug* bezogen delivered levering geleverd afname soutir* prelev* prelievo purchase* bought buy
     from_grid grid_in incoming pobran* forward kopt inkop uttag osto odber offtake verbr positive ae(?=\skwh)
+    pobor kwh_del del(?=\skwh) *買電*
 """)
 _SOLAR = _any_of("""
     solar* solaire pv* photovolta* fotovolta* zon zonne* inverter wechselrichter omvormer onduleur solcell*
     balkonkraftwerk
 """)
-_PRODUCTION = _any_of("produc* produk* produz* generat* gen *erzeug* opwek* yield *ertrag *opbrengst")
+_PRODUCTION = _any_of("prod produc* produk* produz* genera[ct]* gen *erzeug* opwek* yield *ertrag *opbrengst")
 _BATTERY = _any_of("batter* batt bat bateria *speicher* akku* accu thuisbatterij storage powerwall")
 _DISCHARGE = _any_of("discharg* entlad* ontla* decharge descarga scarica")
 _CHARGE = _any_of("to_battery charge charged charging ladung laden ladeleistung opladen carga carica")
@@ -90,8 +97,8 @@ _GRID = _any_of(
     "grid mains? net netto netz* aggregate agg whe reseau rede rete utility site_meter whole_(?:house|home)"
 )
 _CONSUMPTION = _any_of("""
-    consum* consom* conso *verbrauch* *verbruik* usage use used load *forbruk* *forbrug *forbrukning kulutus zuzycie
-    spotreba
+    consum* consom* cons conso *verbrauch* *verbruik* usage use used load *forbruk* *forbrug *forbrukning kulutus
+    zuzycie spotreba generalusage
 """)
 _APPLIANCE = _any_of("""
     sub sub_meter* appliance* plug* socket* outlet* circuit* fridge* refrigerator freezer kettle wash* dish* dryer
@@ -107,13 +114,15 @@ _FILLER = _any_of("""
     hour* hourly half minutes? p_1_meter dsmr overall site hh
 """)
 _PHASE = re.compile(r"\b(?:l|ph|phase|fase|faza|line|leg) ?([123])\b|\b(?:ph|phase|fase|leg) ([abcrst])\b")
-_PHASE_LETTER = re.compile(r"\b([abc])\b")
+# The letter of "sensor A" only tells one sensor from the next.
+_LETTER = re.compile(r"\b(?:(ph|phase|fase|leg|sensor|meter|device|clamp|ct|column|value|series|feed) )?([abc])\b")
 _TARIFF = _any_of(r"""
     (?:t|tariff?|tarief|tarifa|rate)_[1-6] off_peak on_peak mid_peak shoulder ht nt hp hc hchp hchc dal piek normaal
     laag hoog night nacht (?:low|high|normal|day|night|peak)_(?:tariff?|rate) hochtarif niedertarif heures_\w+
     super_off_peak offpeak controlled_load(?:_[12])? f_[123] weekends? weekdays? punta llano valle bleu blanc rouge
+    nuit (?:ultra_low_)?overnight tier_[1-4]
 """)
-_ENERGY_TARIFF = _any_of("peak day dag tag low high normal")
+_ENERGY_TARIFF = _any_of("peak day dag tag jour low high normal")
 _PEAK = _any_of("peak spitze* pointe")
 _OBIS = re.compile(r"(?<![\d.])(?:1-\d:)?(\d\d?)[._]([78])[._](\d)(?:\*255)?(?![\d.])")
 _OBIS_WITHOUT_DOTS = re.compile(r"(?i)(?<=[wh]_)([12])([78])([012])$")  # as P1 Monitor writes them
@@ -193,12 +202,15 @@ def meaning_of(name: str) -> Meaning:
     if kind != Kind.ENERGY and not tariff and words.take(_PEAK):
         kind = Kind.OTHER
     elif kind == Kind.ENERGY or (kind == Kind.UNKNOWN and flow != Flow.PLAIN):
-        tariff = tariff or words.take(_ENERGY_TARIFF)
+        time_of_use = words.take(_ENERGY_TARIFF)
+        tariff = tariff or time_of_use
     phase = "123abcrst".index(numbered[1] or numbered[2]) % 3 + 1 if numbered else 0
-    if letter := words.take(_PHASE_LETTER):
-        if kind == Kind.UNKNOWN and letter[1] == "a" and (phase or flow not in (Flow.GRID, Flow.SUBMETER)):
+    if letter := next((match[2] for match in _LETTER.finditer(words.text) if not match[1]), None):
+        if kind == Kind.UNKNOWN and letter == "a" and (phase or flow not in (Flow.GRID, Flow.SUBMETER)):
             kind = Kind.OTHER  # amperes
-        phase = phase or "abc".index(letter[1]) + 1
+        if kind != Kind.UNKNOWN or flow != Flow.PLAIN:
+            words.take(_LETTER)
+            phase = phase or "abc".index(letter) + 1
     is_counter = True if words.take(_COUNTER) else False if words.take(_PER_ROW) else None
     words.take(_FILLER)
 
@@ -225,7 +237,8 @@ def _kind(words: _Words, unit: Unit | None, is_labelled: bool) -> Kind:
         if words.take(pattern)
     ]
     other = words.take(_OTHER)
-    if words.take(_NEVER) or (unit and unit.kind == Kind.ENERGY and named[:1] == [Kind.REACTIVE]):
+    is_reactive_energy = unit and unit.kind == Kind.ENERGY and named[:1] == [Kind.REACTIVE]
+    if words.take(_NEVER) or words.take(GAS_OR_VOLUME) or is_reactive_energy:
         return Kind.OTHER
     if other and re.match("water|wasser|eau|agua", other[0]) and not _APPLIANCE.search(words.text):
         return Kind.OTHER
@@ -260,7 +273,7 @@ def _flow(words: _Words) -> Flow:
         (export or (grid and production and not solar), Flow.EXPORT),
         (solar, Flow.SOLAR),
         (imported or (grid and consumption and grid[0] in ("grid", "netzverbrauch")), Flow.IMPORT),
-        (grid, Flow.GRID),
+        (grid and not words.text.startswith("mains total usage"), Flow.GRID),  # as Sense calls consumption
         (production, Flow.PRODUCTION),
         (consumption, Flow.CONSUMPTION),
     ):

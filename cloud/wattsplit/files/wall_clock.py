@@ -21,25 +21,10 @@ _MONTHS_OF_CHANGE = (3, 4, 9, 10, 11)
 _ZONE = re.compile(r"\b(?:Africa|America|Asia|Atlantic|Australia|Europe|Pacific|US)(?:/[\w-]+)+", re.IGNORECASE)
 _UTC_IN_A_NAME = re.compile(r"(?<![a-z])(?:utc|gmt)(?![a-z])(?: ?([-+])0?(1[0-2]|\d)(?::00)?(?![\d:]))?", re.IGNORECASE)
 _USUAL_HOURS = {
-    "WET": 0,
-    "CET": 1,
-    "MEZ": 1,
-    "BST": 1,
-    "WEST": 1,
-    "CEST": 2,
-    "MESZ": 2,
-    "EET": 2,
-    "EEST": 3,
-    "AEST": 10,
-    "AEDT": 11,
-    "EDT": -4,
-    "EST": -5,
-    "CDT": -5,
-    "MDT": -6,
-    "MST": -7,
-    "PDT": -7,
-    "PST": -8,
-}
+    "WET": 0, "CET": 1, "MEZ": 1, "BST": 1, "WEST": 1, "CEST": 2, "MESZ": 2, "EET": 2, "EEST": 3,
+    "AEST": 10, "AEDT": 11,
+    "EDT": -4, "EST": -5, "CDT": -5, "MDT": -6, "MST": -7, "PDT": -7, "PST": -8,
+}  # fmt: skip
 _ZONES_THAT_SHARE = {"CST": ["America/Chicago", "Asia/Shanghai"], "IST": ["Asia/Kolkata", "Europe/Dublin"]}
 
 
@@ -75,12 +60,20 @@ def abbreviation_offset_ms(letters: str, timezone: str | None) -> int | None:
     )
 
 
-def to_utc(local_ms: NDArray[np.int64], timezone: str, subject: str, columns: Sequence[Values] = ()) -> None:
+def in_utc(local_ms: NDArray[np.int64], timezone: str | None, subject: str) -> NDArray[np.int64]:
+    """Converted in place, whether the oldest or the newest comes first."""
+    to_utc(local_ms[::-1] if len(local_ms) and local_ms[0] > local_ms[-1] else local_ms, timezone, subject)
+    return local_ms
+
+
+def to_utc(local_ms: NDArray[np.int64], timezone: str | None, subject: str, columns: Sequence[Values] = ()) -> None:
     """Convert in place. Rows must be in the order in which they were logged.
 
     Suppliers pad the hour that spring skips with zeros, which become NaN in the `columns`.
     """
-    if timezone == "UTC" or not len(local_ms):
+    if not timezone:
+        _check_no_repeated_hour(local_ms, subject)
+    if not timezone or timezone == "UTC" or not len(local_ms):
         return
     first = local_ms.min() // _QUARTER_MS
     quarter_ms = np.arange(first, local_ms.max() // _QUARTER_MS + 1) * _QUARTER_MS
@@ -117,7 +110,7 @@ def to_utc(local_ms: NDArray[np.int64], timezone: str, subject: str, columns: Se
         local_ms[these] = t_ms - np.where(late, late_ms[quarters], early_ms[quarters])
 
 
-def check_no_repeated_hour(local_ms: NDArray[np.int64], subject: str) -> None:
+def _check_no_repeated_hour(local_ms: NDArray[np.int64], subject: str) -> None:
     """Refuse a log in an unknown zone whose clock is put back an hour on a weekend night in autumn."""
     backward = np.flatnonzero(local_ms[1:] <= local_ms[:-1])
     if not len(backward):

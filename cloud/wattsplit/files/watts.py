@@ -13,7 +13,7 @@ from wattsplit.files.options import ANY_UNIT, Ambiguous
 from wattsplit.files.pace import row_lengths_ms
 from wattsplit.files.selection import Pick
 from wattsplit.files.trace import LoggedSeries, Values, join, spread_sample, usual_step_ms
-from wattsplit.files.units import IN_STEPS, PLAIN_AND_KILO, SPELLINGS, Kind, Unit
+from wattsplit.files.units import IN_STEPS, KW, KWH, PLAIN_AND_KILO, SPELLINGS, WH, Kind, Unit, W
 from wattsplit.files.vocabulary import Flow
 from wattsplit_shared.log_habits import ERROR_CODES, MAY_BE_ENERGY_MS
 from wattsplit_shared.tables import MAX_POWER_W
@@ -99,8 +99,9 @@ def judge(picks: list[Pick], traces: list[LoggedSeries], told: bool, main: Readi
 
     if unit:
         too_small = main is None and 0 < peak * unit.scale < 15 and mean * unit.scale < 5
-        if not told and (mean * unit.scale > counters.MAX_HOME_W or too_small):
-            cause = f"{name!r} is marked {unit.symbol}, but then it averages {mean * unit.scale:,.1f} W"
+        if (mean * unit.scale > counters.MAX_HOME_W and (climbs or not told)) or (too_small and not told):
+            stated = "read as" if told else "marked"
+            cause = f"{name!r} is {stated} {unit.symbol}, but then it averages {mean * unit.scale:,.1f} W"
             raise Ambiguous(cause, "unit", [one for one in ANY_UNIT if one != unit.symbol])
         return Reading(unit, bool(climbs))
     if main and kind == Kind.UNKNOWN and main.unit.kind == Kind.ENERGY and not main.is_counter:
@@ -114,7 +115,7 @@ def judge(picks: list[Pick], traces: list[LoggedSeries], told: bool, main: Readi
     if kind == Kind.ENERGY:
         fits = [one for one in (plain, kilo) if _HOME_MEAN_W[0] <= mean * one.scale <= _HOME_MEAN_W[1]]
     elif kind == Kind.UNKNOWN and step_ms >= MAY_BE_ENERGY_MS and step_ms != HOUR_MS:
-        raise Ambiguous(f"{name!r} may be power, or the energy of each row", "unit", ANY_UNIT)
+        raise Ambiguous(f"{name!r} may be power, or the energy of each row", "unit", _likely_units(mean, step_ms))
     else:
         low, high = _MEAN_IF_KW.get(kind, _NAMED_MEAN_IF_KW)
         fractional = any((one % 1).any() for one in samples)
@@ -128,6 +129,13 @@ def judge(picks: list[Pick], traces: list[LoggedSeries], told: bool, main: Readi
     if not fits:
         raise Ambiguous(f"the unit of {name!r} is not stated, and its values leave it open", "unit", ANY_UNIT)
     return Reading(fits[0], bool(climbs), guessed=True)
+
+
+def _likely_units(mean: float, step_ms: int) -> list[str]:
+    """Those in which rows of this mean are a home's. Suppliers mostly give energy."""
+    means_w = {unit: mean * unit.scale * (HOUR_MS / step_ms if unit in (KWH, WH) else 1) for unit in (KWH, WH, KW, W)}
+    likely = [unit.symbol for unit, mean_w in means_w.items() if _HOME_MEAN_W[0] <= mean_w <= _HOME_MEAN_W[1]]
+    return likely or list(ANY_UNIT)
 
 
 def _refuse_a_change_of_unit(name: str, trace: LoggedSeries) -> None:

@@ -163,7 +163,26 @@ def test_bytes_of_no_known_encoding_spoil_names_but_not_figures(tmp_path):
         read_table(b"name\nM\x81ller\n")
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_names_keep_their_letters(encoding):
     names = [*(f"Flat {number}" for number in range(30_000)), "Müller", "Søren €"]
     assert read_table("\n".join(["name", *names]).encode(encoding))["name"].to_list() == names
+
+
+@pytest.mark.parametrize(
+    ("name", "encoding"),
+    [("Müller", "cp1252"), ("Müller", "cp850"), ("Łukasz", "cp1250"), ("Νίκος", "cp1253"), ("山田", "shift_jis")],
+)
+def test_a_name_in_a_code_page_is_never_stored(tmp_path, name, encoding):
+    with pytest.raises(InputError, match=r"save it as CSV \(UTF-8\)"):
+        read_table(f"name\nFlat 1\n{name}".encode(encoding))
+    path = write(tmp_path / "a.csv", {"time": T[:99], "grid W": LOAD[:99], f"{name} W": 5}, encoding=encoding)
+    np.testing.assert_array_equal(only(read(path)).power_w, LOAD[:99])
+    with pytest.raises(InputError, match=r"save it as CSV \(UTF-8\)"):
+        read(path, columns=("submeter=3",))
+
+
+def test_prices_in_windows_1252_are_read():
+    assert read_table("Zeit;Preis (€)\n2025-06-17 00:00;0,31 €".encode("cp1252")).to_dicts() == [
+        {"zeit": "2025-06-17 00:00", "preis (€)": "0,31 €"}
+    ]
