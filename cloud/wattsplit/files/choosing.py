@@ -64,6 +64,8 @@ def _choose(columns: list[Column], options: ReadOptions, unit: Unit | None, note
         except Ambiguous as doubt:
             names = {name for choice in map(str, doubt.choices) for name in (choice, choice.partition("=")[2])}
             rivals = [column for column in columns if column.name in names]
+            if options.columns:  # the name may be that of a series which the first rows did not show
+                _load([column for column in columns if column.meaning.kind != Kind.OTHER][:_MOST_RIVALS])
             if options.columns or not (needless := _needless(rivals)):
                 raise
         else:
@@ -75,6 +77,8 @@ def _choose(columns: list[Column], options: ReadOptions, unit: Unit | None, note
             left = [column for column in columns if column not in needless and column.meaning.kind != Kind.OTHER]
             if needless and (not left or (options.columns and needless == chosen)):
                 raise InputError(f"{needless[0].sheet.table.file} has no numbers in {listed(needless)}")
+            if not needless and not options.columns:
+                needless = _dead_totals(chosen, columns)
             if not needless and any(_is_outweighed(picks[0], counter, notes) for counter in counters):
                 needless = picks[0].columns
             if not needless:
@@ -105,6 +109,12 @@ def _needless(rivals: list[Column]) -> list[Column]:
 
     needless = list(filter(is_needless, rivals))
     return needless if len(needless) < len(rivals) else []
+
+
+def _dead_totals(chosen: list[Column], columns: list[Column]) -> list[Column]:
+    """A meter may leave its total at zero, and count only its tariffs or phases."""
+    in_parts = {replace(own, phase=0, part="") for one in columns if (own := one.meaning).phase or own.part}
+    return [one for one in chosen if one.meaning in in_parts and not (np.abs(one.sheet.trace(one).values) > 0).any()]
 
 
 def _counters_to_check_by(picks: list[Pick], columns: list[Column]) -> list[Column]:

@@ -70,7 +70,7 @@ def _has_time(rows: list[list[str]]) -> bool:
 
 
 def _is_number(cell: str) -> bool:
-    return bool(_NUMBER.fullmatch(cell)) and not _OBIS_CODE.fullmatch(cell)
+    return bool(_NUMBER.fullmatch(cell)) and not _OBIS_CODE.match(cell)
 
 
 def _is_names(row: list[str]) -> bool:

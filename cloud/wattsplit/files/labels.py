@@ -17,7 +17,8 @@ _NAMES_A_SERIES = re.compile(
     r"|field|measurement|name|variable|parameter|quantity|topic|item|direction|flow|richtung|richting|phase|fase"
 )
 _NUMBERS_A_METER = re.compile(r"(meter|device|serial)( (serial )?(id|number|no))?|mpan|mprn|nmi|ean|pod|cups")
-_NUMBERS_A_SERIES = re.compile(r"id|code|(node|source|address|slave|ct|clamp|port|input)( id)?")
+_NUMBERS_A_SERIES = re.compile(r"id|code|(node|source|address|slave|ct|clamp|mtu|port|input)( id)?")
+_NEM_SUFFIX = re.compile(r"[EB]\d")
 _UNIT = re.compile(r"units?|uom|einheit|eenheid|unite|unit of measure(ment)?")
 _TARIFF = re.compile(r"\b(tari\w*|rate|tou|time of use|period[eo]?|band|fascia)\b")
 _REMARK = re.compile(
@@ -78,6 +79,8 @@ class Labelling:
         for key, cell in zip(self.keys, labels, strict=False):
             if cell and self._is_tariff(key):
                 tariff = f"{self._table.name_of(key)} {cell}"
+            elif _NEM_SUFFIX.fullmatch(cell) and "nmi" in self._headings.values():
+                words.append(f"#{cell}")  # as the vocabulary knows it
             elif cell:
                 words.append(f"{self._table.name_of(key)} {cell}" if len(cell) == 1 and cell not in "WV" else cell)
         return words, tariff

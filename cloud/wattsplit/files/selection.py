@@ -12,9 +12,8 @@ from wattsplit.files.sheet import Column
 from wattsplit.files.units import Kind, Unit, find_unit
 from wattsplit.files.vocabulary import GAS_OR_VOLUME, MAIN_FLOWS, Flow, Meaning, meaning_of, words_of
 
-_SIDE_FLOWS = (Flow.EXPORT, Flow.SOLAR, Flow.PRODUCTION, Flow.BATTERY, Flow.CHARGE, Flow.DISCHARGE)
+_SUPPLY_FLOWS = (Flow.SOLAR, Flow.PRODUCTION, Flow.BATTERY, Flow.CHARGE, Flow.DISCHARGE)
 _KIND_ORDER = (Kind.POWER, Kind.UNKNOWN, Kind.APPARENT, Kind.ENERGY)
-_IMPORTED_ENERGY = (Flow.IMPORT, Kind.ENERGY)
 _ROLES = {flow.value: flow for flow in Flow if flow != Flow.PLAIN}
 _PHASES = {"l1": 1, "l2": 2, "l3": 3}
 _PHASE_NUMBER = re.compile(r"\b(?:l|ph|phase|fase|line|leg|mains?) ([0-3])\b")
@@ -116,25 +115,31 @@ def _left_open_with(picks: list[Pick], columns: list[Column], unit: Unit | None)
 
 def left_over(picks: list[Pick], columns: list[Column]) -> Iterator[tuple[list[Pick], Column]]:
     """Unused columns whose names allow that they belong to the home's total or its export, with that total's picks."""
-    has_supply = any(pick.meaning.flow in _SIDE_FLOWS[1:] for pick in picks)
-    unused = [column for column in columns if all(column not in pick.columns for pick in picks)]
+    has_supply = any(pick.meaning.flow in _SUPPLY_FLOWS for pick in picks)
     for total in (list(filter(_is_home, picks)), [pick for pick in picks if pick.meaning.flow == Flow.EXPORT]):
-        meanings = [replace(pick.meaning, unit=None) for pick in total]
-        phases = {meaning.phase for meaning in meanings}
-        for column in unused if total else []:
-            lead, own = meanings[0], replace(column.meaning, unit=None)
-            if own.kind != lead.kind or own in meanings or (own.phase and phases & {0, own.phase}):
-                continue
-            if column.labels and column.key != total[0].columns[0].key:  # a cell's unit is not for the whole row
-                continue
-            is_named = own.flow != Flow.PLAIN or own.part or "".join(own.rest).isdigit()
-            # Any circuit may draw more than the grid gives, and an unmarked column may be anything.
-            may_be_more = lead.flow in (Flow.PLAIN, Flow.CONSUMPTION) or (lead.flow, lead.kind) == _IMPORTED_ENERGY
-            is_rival = may_be_more and not has_supply and (is_named or own.kind != Kind.UNKNOWN)
-            is_rival &= own.flow in (Flow.PLAIN, Flow.CONSUMPTION if lead.flow == Flow.PLAIN else lead.flow)
-            is_register = own.flow == lead.flow != Flow.PLAIN and (own.part or lead.part)
-            if is_rival or is_register or (own.phase and own.flow in (lead.flow, Flow.PLAIN, Flow.SUBMETER)):
+        for column in columns if total else []:
+            # The unit in a row's cell is not that of all its figures.
+            is_other_figure = column.labels and column.key != total[0].columns[0].key
+            is_used = any(column in pick.columns for pick in picks)
+            if not is_used and not is_other_figure and _may_belong(column.meaning, total, has_supply):
                 yield total, column
+
+
+def _may_belong(own: Meaning, total: list[Pick], has_supply: bool) -> bool:
+    lead = total[0].meaning
+    if own.kind != lead.kind or any(replace(pick.meaning, unit=own.unit) == own for pick in total):
+        return False
+    if own.phase:
+        is_counted = any(pick.meaning.phase in (0, own.phase) for pick in total)
+        return not is_counted and own.flow in (lead.flow, Flow.PLAIN, Flow.SUBMETER)
+    if own.flow == lead.flow != Flow.PLAIN and (own.part or lead.part):
+        return True
+    if own.kind == Kind.UNKNOWN and own.flow == Flow.PLAIN and not (own.part or "".join(own.rest).isdigit()):
+        return False  # it may measure anything
+    # Beside solar or a battery, any circuit may draw more than the grid gives.
+    holds_circuits = lead.flow in (Flow.PLAIN, Flow.CONSUMPTION) or (lead.flow, lead.kind) == (Flow.IMPORT, Kind.ENERGY)
+    is_same_way = own.flow in (Flow.PLAIN, Flow.CONSUMPTION if lead.flow == Flow.PLAIN else lead.flow)
+    return holds_circuits and is_same_way and not has_supply
 
 
 def _parse_choice(choice: str, columns: list[Column]) -> tuple[str, str, Unit | None]:
@@ -262,7 +267,7 @@ def _before_netting(homes: list[Pick], usable: list[Pick]) -> list[Pick]:
 def _sides(usable: list[Pick], lead: Meaning, unit: Unit | None) -> list[Pick]:
     """Export, solar and battery."""
     picks = []
-    for flow in _SIDE_FLOWS:
+    for flow in (Flow.EXPORT, *_SUPPLY_FLOWS):
         side = [pick for pick in usable if pick.meaning.flow == flow]
         if flow == Flow.EXPORT and lead.flow != Flow.IMPORT:
             other_kinds = (Kind.POWER, Kind.APPARENT) if lead.kind == Kind.ENERGY else (Kind.ENERGY,)

@@ -39,6 +39,11 @@ CASES = {
         BOTH,
     ),
     "only a feed-in column": ({"feed_in_tariff_1 kWh": counter(LOAD)}, "grid=feed_in_tariff_1 kWh", PLAIN),
+    "a meter whose rows begin late": (
+        {"time": np.r_[T, T], "mtu": np.repeat([0, 1], len(T)), "power": np.r_[LOAD / 2, LOAD]},
+        "mtu 1 power",
+        PLAIN,
+    ),
     "named as an appliance": ({"garage": LOAD}, "grid=garage", PLAIN),
     "two of one name": ({"Power": LOAD, "Power ": LOAD / 2}, "Power (column 2)", PLAIN),
     "two inverters": ({"load": LOAD, "pv east": SUN, "pv west": SUN / 9}, "solar=pv east", BOTH),
