@@ -26,7 +26,7 @@ from wattsplit.files.selection import (
 from wattsplit.files.sheet import Column, RelabelledError, Sheet
 from wattsplit.files.trace import LoggedSeries, usual_step_ms
 from wattsplit.files.units import Kind, Unit
-from wattsplit.files.vocabulary import MAIN_FLOWS, Flow
+from wattsplit.files.vocabulary import MAIN_FLOWS, Flow, words_of
 from wattsplit.files.watts import Reading, gather, judge, to_watts, without_error_codes
 from wattsplit_shared.log_habits import MAY_BE_ENERGY_MS
 
@@ -219,6 +219,8 @@ def _belongs(column: Column, total: list[Pick], unit: Unit | None) -> bool | Non
     covers = np.maximum(total_w - own_w, 0).sum() <= _STICKS_OUT * total_w.sum()
     if (is_inside and covers) or (total_w < 0).mean() > _RARELY:  # the same again, or beside a net total
         return False
+    if not column.labels and words_of(column.name).replace(" 2", "") == words_of(total[0].name):
+        return None  # a second clamp of the same logger, which may well have the smaller share
     tariffs = {pick.meaning.part for pick in total}
     is_same_way = own.flow == lead.flow and how.unit.kind == Kind.ENERGY
     if is_same_way and all(tariffs) and not own.part and own.flow != Flow.PLAIN and {*own.rest} > {*lead.rest}:

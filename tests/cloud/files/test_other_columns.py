@@ -66,7 +66,7 @@ ASKED = {
     ),
     "an unknown export": ({"Usage kWh": IN, "Vissza kWh": OUT}, ["Usage kWh", "export=Vissza kWh"], IN, OUT),
     "more consumption": ({"Consumption kWh": A, "Boost kWh": TANK}, ["Consumption kWh", "Boost kWh"], A + TANK, 0),
-    "a second clamp": ({"Power W": A * 2000, "Power 2 W": B * 2000}, ["Power W", "Power 2 W"], A + B, 0),
+    "a second clamp": ({"Power W": A * 2000, "Power 2 W": A * 1000}, ["Power W", "Power 2 W"], 1.5 * A, 0),
     "an odd phase": ({"L1 kWh": A, "L2 kWh": B, "L3 garage kWh": C}, ["L1 kWh", "L3 garage kWh"], A + B + C, 0),
     "a small tariff in days": (
         {"time": DAYS, "Peak kWh": 20 * A, "Off-peak kWh": 20 * B, "Economy kWh": C},
