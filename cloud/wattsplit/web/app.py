@@ -28,7 +28,8 @@ from wattsplit.web.api import (
     uploads,
 )
 from wattsplit.web.api.guard import Guard
-from wattsplit.web.api.incoming_files import UploadTurns
+from wattsplit.web.api.incoming_files import ARRIVING_PER_HOUSEHOLD
+from wattsplit.web.api.turns import Turns
 from wattsplit.web.pages import frame, routes
 from wattsplit_shared import VERSION
 
@@ -65,7 +66,8 @@ def create_app(service: Service) -> FastAPI:
     app.state.stopping = threading.Event()  # a server puts its own here, so that streams do not hold up its shutdown
     app.state.requests = RateLimit(service.config.requests_per_minute)
     app.state.refusals = RateLimit(_REFUSALS_PER_MINUTE)
-    app.state.upload_turns, app.state.export_turns = UploadTurns(), exports.ExportTurns()
+    app.state.upload_turns = Turns(ARRIVING_PER_HOUSEHOLD)
+    app.state.export_turns = Turns(exports.ARCHIVES_PER_HOUSEHOLD)
     errors.add_handlers(app)
     app.add_middleware(GZipMiddleware, compresslevel=3)
     app.add_middleware(Guard, prefix=urlsplit(service.config.public_url).path.rstrip("/"))

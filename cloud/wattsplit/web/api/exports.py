@@ -1,12 +1,9 @@
 """Taking data out: tables of results, or everything that is stored about a household."""
 
-import asyncio
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
-from dataclasses import dataclass, field
 from tempfile import TemporaryFile
 from typing import IO, Any
-from weakref import WeakValueDictionary
 
 import numpy as np
 from fastapi import APIRouter, Request, Response
@@ -24,27 +21,13 @@ from wattsplit.store.tariffs import load_tariffs
 from wattsplit.web.api.archive import write_archive
 from wattsplit.web.api.deps import ManagedHousehold, OwnHistory, TheService
 from wattsplit.web.api.queries import AskedSpan, IntervalEdges, OwnTariffs
+from wattsplit.web.api.turns import Turns
 
 router = APIRouter(prefix="/households/{household_id}/export", tags=["upload and export"])
 
 _MEDIA_TYPES = {"csv": "text/csv", "parquet": "application/vnd.apache.parquet", "zip": "application/zip"}
-_MADE_AT_ONCE = 2  # each takes a core
-_KEPT_PER_HOUSEHOLD = 2  # archives on disk, so that one stalled download does not block the next
+ARCHIVES_PER_HOUSEHOLD = 2  # on disk at once, so that one stalled download does not block the next
 _CHUNK_BYTES = 256_000
-
-
-@dataclass
-class _HouseholdTurns:
-    on_disk: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(_KEPT_PER_HOUSEHOLD))
-    making: asyncio.Lock = field(default_factory=asyncio.Lock)
-
-
-@dataclass
-class ExportTurns:
-    """A household's archives are made one at a time. One that waits, or is being sent, holds nothing that is shared."""
-
-    makers: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(_MADE_AT_ONCE))
-    households: WeakValueDictionary[str, _HouseholdTurns] = field(default_factory=WeakValueDictionary)
 
 
 class _ArchiveResponse(StreamingResponse):
@@ -99,12 +82,12 @@ def export_all(household: ManagedHousehold, request: Request, service: TheServic
     return _ArchiveResponse(chunks, **_attachment("everything", "zip"))
 
 
-async def _archive_chunks(service: Service, turns: ExportTurns, household_id: str) -> AsyncGenerator[bytes]:
+async def _archive_chunks(service: Service, turns: Turns, household_id: str) -> AsyncGenerator[bytes]:
     """It waits for its turn after the response has begun, when it no longer counts among the requests at once."""
-    own = turns.households.setdefault(household_id, _HouseholdTurns())
-    async with own.on_disk:
+    own = turns.of(household_id)
+    async with own.transfers:
         with TemporaryFile() as file:
-            async with own.making, turns.makers:
+            async with own.working, turns.workers:
                 await run_in_threadpool(_make_archive, service, household_id, file)
             file.seek(0)
             while chunk := await run_in_threadpool(file.read, _CHUNK_BYTES):

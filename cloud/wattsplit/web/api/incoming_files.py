@@ -5,11 +5,9 @@ import re
 import shutil
 from collections.abc import AsyncIterator, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Annotated
-from weakref import WeakValueDictionary
 
 from fastapi import Depends, HTTPException, Request
 from starlette.datastructures import UploadFile
@@ -18,10 +16,10 @@ from starlette.types import Message
 
 from wattsplit.core.errors import InputError
 from wattsplit.web.api.deps import SuppliedHousehold
+from wattsplit.web.api.turns import Turns
 
 STALLED_AFTER_S = 60.0
-_ARRIVING_PER_HOUSEHOLD = 4
-_READ_AT_ONCE = 2  # a long log takes a core and much memory
+ARRIVING_PER_HOUSEHOLD = 4
 _MOST_FILES = 1000
 _LONGEST_NAME = 60  # characters, which stays within a file system's 255 bytes
 _FILES = {"type": "array", "items": {"type": "string", "format": "binary"}, "minItems": 1}
@@ -29,30 +27,16 @@ _FORM = {"multipart/form-data": {"schema": {"type": "object", "properties": {"fi
 FILES_BODY = {"requestBody": {"required": True, "content": _FORM}}
 
 
-@dataclass
-class _HouseholdTurns:
-    arriving: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(_ARRIVING_PER_HOUSEHOLD))
-    reading: asyncio.Lock = field(default_factory=asyncio.Lock)
-
-
-@dataclass
-class UploadTurns:
-    """An upload that is still arriving holds nothing that is shared. Then its household gets one reader at most."""
-
-    readers: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(_READ_AT_ONCE))
-    households: WeakValueDictionary[str, _HouseholdTurns] = field(default_factory=WeakValueDictionary)
-
-
 async def _files(household: SuppliedHousehold, request: Request) -> AsyncIterator[list[UploadFile]]:
     """Read here and not by FastAPI, which would take in the whole body before it looks at the token."""
-    turns: UploadTurns = request.app.state.upload_turns
-    own = turns.households.setdefault(household.id, _HouseholdTurns())
+    turns: Turns = request.app.state.upload_turns
+    own = turns.of(household.id)
 
     async def receive() -> Message:
         async with asyncio.timeout(STALLED_AFTER_S):
             return await request.receive()
 
-    async with own.arriving:
+    async with own.transfers:
         try:
             form = await Request(request.scope, receive).form(max_files=_MOST_FILES)
         except TimeoutError:
@@ -63,7 +47,7 @@ async def _files(household: SuppliedHousehold, request: Request) -> AsyncIterato
             files = [file for file in form.getlist("file") if isinstance(file, UploadFile)]
             if not files:
                 raise InputError("send the log as multipart/form-data, in a field called file")
-            async with own.reading, turns.readers:
+            async with own.working, turns.workers:
                 yield files
         finally:
             await form.close()
