@@ -12,6 +12,8 @@ from wattsplit.core.span import MINUTE_MS
 from wattsplit_shared.channel import longest_silence_ms
 from wattsplit_shared.tables import MINUTES, SAMPLES
 
+_MINUTES_IN_A_GROUP, _LEAST_GROUPS, _GROUPS_COMPARED = 30, 9, 50
+
 
 @dataclass(frozen=True)
 class Steps:
@@ -47,7 +49,7 @@ class Steps:
 def all_times(times: Iterable[Times]) -> Times:
     """The sorted union of sorted arrays."""
     t_ms = np.sort(np.concatenate(list(times)), kind="stable")
-    return t_ms[np.diff(t_ms, prepend=-1) > 0]
+    return t_ms[np.append(True, t_ms[1:] != t_ms[:-1])[: len(t_ms)]]
 
 
 def typical_period_ms(track: Track) -> int:
@@ -57,8 +59,12 @@ def typical_period_ms(track: Track) -> int:
     if not len(fresh):
         return track.channel.period_ms
     spacing_ms = np.add.reduceat(minutes["covered_ms"], fresh) / minutes["readings"][fresh]
-    groups = np.array_split(spacing_ms, min(len(spacing_ms), max(len(spacing_ms) // 30, 9)))
-    return round(float(np.median([group.mean() for group in groups[:: max(len(groups) // 50, 1)]])))
+    # A minute holds a whole number of readings, so only a group of minutes shows the true spacing.
+    count = min(len(spacing_ms), max(len(spacing_ms) // _MINUTES_IN_A_GROUP, _LEAST_GROUPS))
+    size, longer_groups = divmod(len(spacing_ms), count)
+    bounds = np.arange(count + 1) * size + np.minimum(np.arange(count + 1), longer_groups)
+    means_ms = np.add.reduceat(spacing_ms, bounds[:-1]) / np.diff(bounds)
+    return round(float(np.median(means_ms[:: max(count // _GROUPS_COMPARED, 1)])))
 
 
 def rebuild(track: Track, period_ms: int) -> Steps:
@@ -76,7 +82,7 @@ def rebuild(track: Track, period_ms: int) -> Steps:
     continues &= spacing_ms <= longest_silence_ms(period_ms)
     held_until_ms = sample_ms + np.where(continues, spacing_ms, np.minimum(spacing_ms, period_ms))
 
-    t_ms = all_times([from_ms, until_ms, sample_ms[1:-1], held_until_ms[1:-1]])
+    t_ms = all_times([from_ms, until_ms, sample_ms[1:-1], held_until_ms[1:-1][~continues[1:-1]]])
     seconds = np.diff(t_ms, append=t_ms[-1]) / 1000
     minute = np.searchsorted(from_ms, t_ms, side="right") - 1
     covered = (minute >= 0) & (t_ms < until_ms[minute])
