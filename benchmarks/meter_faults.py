@@ -118,6 +118,20 @@ def false_zeros(meter: Meter, rng: np.random.Generator) -> Meter:
     return replace(meter, given_w=np.where(dropped, 0.0, meter.given_w), kind=kinds.FALSE_ZEROS)
 
 
+def dropout(meter: Meter, rng: np.random.Generator) -> Meter:
+    given_w = meter.given_w.copy()
+    given_w[meter.stretch(rng, 10 * MINUTE_MS, 8 * HOUR_MS)] = 0
+    return replace(meter, given_w=given_w, kind=kinds.DROPOUT)
+
+
+def error_codes(meter: Meter, rng: np.random.Generator) -> Meter:
+    """Single readings, and one stretch."""
+    given_w, code = meter.given_w.copy(), rng.choice([-9999, 32_767])
+    given_w[rng.integers(len(given_w), size=20)] = code
+    given_w[meter.stretch(rng, 10 * MINUTE_MS, 8 * HOUR_MS)] = code
+    return replace(meter, given_w=given_w, kind=kinds.ERROR_CODE)
+
+
 def counter_steps(meter: Meter, rng: np.random.Generator) -> Meter:
     step_j = 3600 * (1 if meter.period_ms <= 30_000 else 10)
     counter_j = np.cumsum(meter.true_w * meter.period_ms / 1000) // step_j * step_j
@@ -150,6 +164,8 @@ FAULTS: list[Change] = [
     counter_steps,
     stalled_counter,
     unsigned_solar,
+    dropout,
+    error_codes,
 ]
 
 
@@ -170,6 +186,19 @@ def with_balcony_panels(meter: Meter, rng: np.random.Generator) -> Meter:
     return Meter.sound(meter.t_ms, meter.period_ms, meter.true_w - (sunshine_w(meter.t_ms, rng) / 2).clip(max=800))
 
 
+def with_an_export_limiter(meter: Meter, rng: np.random.Generator) -> Meter:
+    """The inverter is throttled so that a little is always imported."""
+    least_w = rng.choice([10, 30, 60]) + rng.normal(0, 3, len(meter.t_ms)).round()
+    return Meter.sound(meter.t_ms, meter.period_ms, np.maximum(with_solar(meter, rng).true_w, least_w.clip(min=1)))
+
+
+def with_air_conditioning(meter: Meter, rng: np.random.Generator) -> Meter:
+    """An inverter unit that follows the heat of the day, runs on through the night, and stops in some cool hours."""
+    heat = np.cos(2 * np.pi * (meter.t_ms / DAY_MS + rng.random())) + 0.3 * np.cos(meter.t_ms / DAY_MS + rng.random())
+    cooling_w = rng.uniform(500, 1500) * np.maximum(heat + 0.9, 0)
+    return Meter.sound(meter.t_ms, meter.period_ms, (meter.true_w + cooling_w).round())
+
+
 def with_a_long_charge(meter: Meter, rng: np.random.Generator) -> Meter:
     watts = meter.true_w.copy()
     watts[meter.stretch(rng, 6 * HOUR_MS, 14 * HOUR_MS)] += rng.choice([2300, 7400, 22_000])
@@ -178,7 +207,7 @@ def with_a_long_charge(meter: Meter, rng: np.random.Generator) -> Meter:
 
 def with_an_idle_spell(meter: Meter, rng: np.random.Generator) -> Meter:
     watts = meter.true_w.copy()
-    watts[meter.stretch(rng, 12 * HOUR_MS, 36 * HOUR_MS)] = rng.choice([0, 3, 12])
+    watts[meter.stretch(rng, 12 * HOUR_MS, 36 * HOUR_MS)] = rng.choice([3, 12])
     return Meter.sound(meter.t_ms, meter.period_ms, watts)
 
 
@@ -193,6 +222,8 @@ SOUND: list[Change] = [
     with_export_shown_as_zero,
     with_battery,
     with_battery_that_exports_a_little,
+    with_an_export_limiter,
+    with_air_conditioning,
     with_a_long_charge,
     with_an_idle_spell,
     in_steps_of_ten_watts,

@@ -61,7 +61,7 @@ def test_a_new_hour_reads_a_bounded_stretch_however_long_the_history():
         spans.append(span)
         return recording.between(span)
 
-    for learned_ago_ms, most_days in ((HOUR_MS, 13), (DAY_MS, 46)):
+    for learned_ago_ms, most_days in ((HOUR_MS, 2), (DAY_MS, 30)):
         model = HomeModel("auto", verdict=Verdict(RULES_VERSION), learned_until_ms=end_ms - learned_ago_ms)
         spans.clear()
         assert len(list(update(read, days, Span(end_ms - HOUR_MS, end_ms), model, SETTINGS))) == 1

@@ -12,7 +12,7 @@ _MOST_SHARE_AT_OTHER_LEVELS = 0.1  # of the minutes at the set point
 _LONGEST_CYCLE_MINUTES = 180  # of a fridge
 _LEAST_HELD_MINUTES = 180
 _LARGE_FLOW_W = 300
-_LEAST_SPELLS_OF_IMPORT = 3
+_LEAST_SPELLS = 3
 _LEAST_HOURS_OF_EXPORT = 2
 
 
@@ -31,11 +31,17 @@ def set_point_w(mean_w: Floats) -> float:
     cycles = returns.sum() * _LONGEST_CYCLE_MINUTES > held.sum()
     if held.sum() < _LEAST_HELD_MINUTES or cycles or elsewhere.sum() > _MOST_SHARE_AT_OTHER_LEVELS * held.sum():
         return 0.0
-    # An empty flat behind a reversed clamp is as still, but it never needs the grid and has no sun to sell.
-    imports = len(runs_of(mean_w > HELD_WITHIN_W)[0]) >= _LEAST_SPELLS_OF_IMPORT
+    # A flat with no fridge is as still behind a reversed clamp, but its other loads show as brief exports.
+    has_loads = len(runs_of(mean_w < level_w - _LARGE_FLOW_W)[0]) >= _LEAST_SPELLS
+    return level_w if not has_loads or fills_or_empties(mean_w) else 0.0
+
+
+def fills_or_empties(mean_w: Floats) -> bool:
+    """Whether the grid shows that a battery is at times empty, or full with sun to sell."""
+    imports = len(runs_of(mean_w > HELD_WITHIN_W)[0]) >= _LEAST_SPELLS
     hours_w = mean_w[: len(mean_w) // 60 * 60].reshape(-1, 60)
     exports = np.count_nonzero(np.median(hours_w, axis=1) < -_LARGE_FLOW_W) >= _LEAST_HOURS_OF_EXPORT
-    return level_w if imports or exports else 0.0
+    return bool(imports or exports)
 
 
 def is_often_held(mean_w: Floats) -> bool:

@@ -47,22 +47,24 @@ def replaced(track: Track, truth: Steps) -> Track:
 def shifted(track: Track, change: Steps, power: Steps | None = None) -> Track:
     """With `change` added wherever that is not NaN. `power` is the track's own, if it is at hand."""
     power = power or power_of_track(track)
-    t_ms = all_times([power.t_ms, change.t_ms])
-    change_w = np.nan_to_num(change.at(t_ms))
-    watts = power.at(t_ms) + change_w
-    touched_ms = np.unique(minute_of(t_ms[(change_w != 0) & ~np.isnan(watts)]))
+    if change.t_ms is not power.t_ms:
+        t_ms = all_times([power.t_ms, change.t_ms])
+        power, change = Steps(t_ms, power.at(t_ms)), Steps(t_ms, change.at(t_ms))
+    t_ms, change_w = power.t_ms, np.nan_to_num(change.watts)
+    watts = power.watts + change_w
+    touched_ms = all_times([minute_of(t_ms[(change_w != 0) & ~np.isnan(watts)])])
     if not len(touched_ms):
         return track
     samples = track[SAMPLES].copy()
     samples["power_dw"] += np.rint(10 * np.nan_to_num(change.at(samples["t_ms"]))).astype(np.int64)
     # A minute further, for the switch back from a false reading at the end of a minute.
     redone_ms = (touched_ms, touched_ms + 2 * MINUTE_MS)
-    switches = np.append(False, np.abs(np.diff(samples["power_dw"])) >= THRESHOLD_DW)[: len(samples)]
-    switches &= samples["starts"] == 0
+    changes_dw = np.diff(samples["power_dw"], prepend=samples["power_dw"][:1])
+    switches = (np.abs(changes_dw) >= THRESHOLD_DW) & (samples["starts"] == 0)
     redone = inside(samples["t_ms"], *redone_ms)
     tables = {**track.tables, MINUTES: _minutes_from(Steps(t_ms, watts), track[MINUTES], touched_ms)}
     tables[SAMPLES] = _only(samples, ~redone | _near(switches, margin_for(typical_period_ms(track))))
-    deltas = np.column_stack([samples["t_ms"], np.diff(samples["power_dw"], prepend=0)])[switches & redone]
+    deltas = np.column_stack([column[switches & redone] for column in (samples["t_ms"], changes_dw)])
     for table in tables.keys() & {MEAN_DELTAS, EIGEN_DELTAS}:
         rows = np.append(track[table][~inside(track[table]["t_ms"], *redone_ms)], as_rows(table, deltas))
         tables[table] = rows[np.argsort(rows["t_ms"], kind="stable")]

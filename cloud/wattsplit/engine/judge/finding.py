@@ -8,16 +8,18 @@ from wattsplit.core.arrays import Times
 from wattsplit.core.recording import Recording, Track, rows_between
 from wattsplit.core.span import DAY_MS, HOUR_MS, MINUTE_MS, Span
 from wattsplit.engine.judge import glitches, kinds, sign, sun
-from wattsplit.engine.judge.battery import is_often_held, offsets_other_phases
+from wattsplit.engine.judge.battery import fills_or_empties, is_often_held, offsets_other_phases
 from wattsplit.engine.judge.counter_steps import counter_step_wh
+from wattsplit.engine.judge.error_codes import find_error_codes
 from wattsplit.engine.judge.frozen import find_frozen
+from wattsplit.engine.judge.mending import mended
 from wattsplit.engine.judge.minutes import Minutes, inside, minute_of
 from wattsplit.engine.judge.phases import PHASE_LABELS, means_w, total_is_their_sum
 from wattsplit.engine.model import Fault
 from wattsplit_shared.channel import BATTERY, GRID, SOLAR, WHOLE
 from wattsplit_shared.tables import MINUTES, SAMPLES
 
-RULES_VERSION = 1  # raise it when a rule changes: stored histories are then judged and analysed again
+RULES_VERSION = 2  # raise it when a rule changes: stored histories are then judged and analysed again
 REACH_MS = 3 * DAY_MS
 
 # Real homes' meters were still for half an hour at most. An inverter may stay at its limit for much of a day.
@@ -30,10 +32,13 @@ _FINEST_SHARE_OF_BASE_LOAD = 0.25
 
 def find_faults(nearby: Recording, day: Span, day_before: list[Fault]) -> list[Fault]:
     """`nearby` holds the readings within REACH_MS of the day."""
+    codes = find_error_codes(nearby, day.widened(REACH_MS))
+    faults = find_error_codes(nearby, day) if codes else []
+    nearby = mended(nearby, codes)  # or the other rules would take a code for export, a spike or a frozen sensor
     hearings = {
         label: _Hearing(track, day) for label, track in nearby.tracks.items() if len(rows_between(track[MINUTES], day))
     }
-    faults = [fault for hearing in hearings.values() for fault in hearing.false_readings(day_before)]
+    faults += [fault for hearing in hearings.values() for fault in hearing.false_readings(day_before)]
     faults += _faults_of_sign(hearings, nearby, day_before)
     return [fault for fault in faults if fault.start_ms < fault.end_ms]
 
@@ -45,6 +50,9 @@ class _Hearing:
         self.track, self.day, self.channel = track, day, track.channel
         self.nearby = Minutes(track[MINUTES])
         self.today = Minutes(rows_between(track[MINUTES], day))
+        # From a little before the day, so that a log's last few minutes are judged like the rest.
+        samples = rows_between(track[SAMPLES], day.widened(HOUR_MS))
+        self.step_wh = counter_step_wh(samples) if self.channel.phase == WHOLE else None
 
     def fault(self, kind: str, span: Span, size: float = 0.0, readings: int = 0) -> Fault:
         start_ms, end_ms = span.within(self.day)
@@ -52,10 +60,8 @@ class _Hearing:
 
     def false_readings(self, day_before: list[Fault]) -> list[Fault]:
         faults = []
-        # From a little before the day, so that a log's last few minutes are judged like the rest.
-        samples = rows_between(self.track[SAMPLES], self.day.widened(HOUR_MS))
-        if self.channel.phase == WHOLE and (step_wh := counter_step_wh(samples)):
-            faults.append(self.fault(kinds.COUNTER_STEPS, self.day, step_wh))
+        if self.step_wh:
+            faults.append(self.fault(kinds.COUNTER_STEPS, self.day, self.step_wh))
         elif self.channel.role == GRID and (self.today.low_w * self.today.high_w == 0).any():
             faults += self._stalls() if self.channel.means else self._false_zeros()
         elif (
@@ -68,6 +74,8 @@ class _Hearing:
         # A day that begins at noon may show only a reversed clamp's export, which is positive.
         if self.nearby.between(self.day.widened(DAY_MS // 2)).mean_w.min() >= 0:
             return []
+        if self.step_wh and sign.never_imports(self.nearby):  # its minutes at 0 W hide a night from the other rules
+            return [self.fault(kinds.REVERSED, self.day)]
         faults = (self.fault(*found) for found in sign.find_reversals(self.nearby, self.day))
         return [fault for fault in faults if fault.start_ms < fault.end_ms]
 
@@ -88,8 +96,13 @@ class _Hearing:
         return [self.fault(kinds.SPIKES, Span(spiked_ms[0], spiked_ms[-1] + MINUTE_MS), limit_w, max(int(count), 1))]
 
     def _false_zeros(self) -> list[Fault]:
-        zeros = glitches.zeros(self.track[SAMPLES])
-        return self._counted(kinds.FALSE_ZEROS, glitches.out_of_character(zeros[zeros.are_brief], self.nearby))
+        zeros = glitches.unless_long_by_habit(glitches.zeros(self.track[SAMPLES]), self.nearby)
+        zeros = glitches.out_of_character(zeros, self.nearby)
+        lasting = zeros[~zeros.are_brief]
+        return self._counted(kinds.FALSE_ZEROS, zeros[zeros.are_brief]) + [
+            self.fault(kinds.DROPOUT, Span(start_ms, end_ms).rounded_out(MINUTE_MS))
+            for start_ms, end_ms in zip(lasting.start_ms, lasting.end_ms, strict=True)
+        ]
 
     def _stalls(self) -> list[Fault]:
         stalls = glitches.out_of_character(glitches.stalls(self.track[SAMPLES]), self.nearby)
@@ -181,7 +194,10 @@ def _odd_export(grid: _Hearing, day_before: list[Fault]) -> list[Fault]:
     if (
         len(exporting) < _LEAST_UNEXPLAINED_MINUTES
         or sun.export_follows_the_sun(minutes.t_ms, minutes.mean_w, minutes.period_ms)
-        or is_often_held(minutes.mean_w)
+        or sun.export_may_be_sunshine(minutes)
+        or (is_often_held(minutes.mean_w) and fills_or_empties(minutes.mean_w))
     ):
         return []
+    if sign.is_reversed_beside_solar(minutes):
+        return [grid.fault(kinds.REVERSED, grid.day)]
     return [grid.fault(kinds.UNEXPLAINED_EXPORT, grid.today.span_of(exporting[0], exporting[-1] + 1))]

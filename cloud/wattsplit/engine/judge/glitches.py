@@ -9,6 +9,7 @@ from wattsplit.core.arrays import Floats, Times
 from wattsplit.core.recording import Rows
 from wattsplit.core.span import HOUR_MS, MINUTE_MS
 from wattsplit.engine.judge.minutes import Mask, Minutes, inside, minute_of, percentile, runs_of
+from wattsplit.engine.judge.sun import covers_the_clock, spares_the_night
 from wattsplit.engine.steps import Steps
 
 BRIEF_MS = 5 * MINUTE_MS
@@ -16,12 +17,15 @@ SPIKE_W = 30_000  # above a motor's inrush and most instant water heaters, and b
 LASTING_SPIKE_W = 60_000  # above a 200 A or a three-phase 80 A supply
 TIMES_THE_USUAL_PEAK = 10
 _TIMES_THE_LASTING_PEAK = 2
+_INSTANT_HEATER_W, _LEAST_HEATER_MINUTES = 18_000, 3
 _LASTING_READINGS, _LASTING_MINUTES = 3, (3, 6)  # power lasts if it holds for so many readings, within these limits
 
 _LEAST_BASE_LOAD_W = 15
 _QUIET_MS = 3 * HOUR_MS
 _LEAST_HOURS_OF_A_HABIT = 4  # near zero at about one time of day, which a single outage does not reach
 _MOST_SHARE_OF_ZEROS = 0.25
+_MOST_LONG_ZEROS = 2  # of over an hour, in a week
+_LEAST_ZEROS_OF_A_PATTERN, _HOURS_WITHOUT_ZEROS = 15, 9  # by chance, fewer than 1 in 100 leave such a pause
 _CATCH_UP_FACTOR = 1.7  # a counter that misses one reading shows twice the power in the next
 
 
@@ -59,9 +63,14 @@ class Glitches:
 
 
 def spike_limit_w(minutes: Minutes) -> float:
-    """The most that this home can draw or export. It rises above SPIKE_W only for a home that keeps up such power."""
+    """The most that this home can draw or export. It rises above SPIKE_W only for a home that uses such power."""
     size_w = np.abs(minutes.mean_w)
     hard_limit_w = max(LASTING_SPIKE_W, TIMES_THE_USUAL_PEAK * percentile(size_w, 75))
+    # An instant heater may never run for long. It shows mostly just below the limit, and false readings mostly above.
+    above = np.count_nonzero(minutes.high_w > SPIKE_W)
+    just_below = np.count_nonzero(minutes.high_w > _INSTANT_HEATER_W) - above
+    if just_below >= _LEAST_HEATER_MINUTES and just_below > above:
+        return float(round(hard_limit_w))
     kept_up_w = np.maximum(np.maximum(minutes.low_w, -minutes.high_w), 0.0)
     kept_up_w[kept_up_w > hard_limit_w] = 0.0
     length = int(np.clip(np.ceil(_LASTING_READINGS * minutes.period_ms / MINUTE_MS), *_LASTING_MINUTES))
@@ -75,6 +84,12 @@ def spikes(samples: Rows, limit_w: Floats | float) -> Glitches:
     return Glitches(samples, firsts, ends, samples["power_dw"][ends] / 10)
 
 
+def codes(samples: Rows, code: float) -> Glitches:
+    """Runs of one error code. Each gives way to the reading after it."""
+    firsts, ends = _enclosed_runs(samples, samples["power_dw"] == round(10 * code))
+    return Glitches(samples, firsts, ends, samples["power_dw"][ends] / 10)
+
+
 def zeros(samples: Rows) -> Glitches:
     """Runs of exactly 0 W between readings that are clear of zero, on one side. Each gives way to the next reading."""
     power_w = samples["power_dw"] / 10
@@ -82,6 +97,15 @@ def zeros(samples: Rows) -> Glitches:
     before_w, after_w = power_w[firsts - 1], power_w[ends]
     clear = (before_w * after_w > 0) & (np.minimum(np.abs(before_w), np.abs(after_w)) >= _LEAST_BASE_LOAD_W)
     return Glitches(samples, firsts, ends, after_w)[clear]
+
+
+def unless_long_by_habit(zeros: Glitches, minutes: Minutes) -> Glitches:
+    """Without the long ones if they are many, as from an idle device or a meter that shows export as 0 W."""
+    lengths_ms = zeros.end_ms - zeros.start_ms
+    is_long = lengths_ms > HOUR_MS
+    are_few = np.count_nonzero(is_long) <= _MOST_LONG_ZEROS
+    are_rare = lengths_ms.sum() <= _MOST_SHARE_OF_ZEROS * minutes.rows["covered_ms"].sum()
+    return zeros[zeros.are_brief | (are_rare & (~is_long | are_few))]
 
 
 def stalls(samples: Rows) -> Glitches:
@@ -98,6 +122,8 @@ def stalls(samples: Rows) -> Glitches:
 
 def out_of_character(glitches: Glitches, minutes: Minutes) -> Glitches:
     """The zeros that come when the meter is otherwise never near zero, as it is with sun, a battery or no load."""
+    if _come_with_the_sun(minutes):
+        return glitches[np.zeros(len(glitches), np.bool_)]
     explained = inside(minutes.t_ms, minute_of(glitches.start_ms), glitches.end_ms)
     near_zero = (minutes.low_w < _LEAST_BASE_LOAD_W) & (minutes.high_w > -_LEAST_BASE_LOAD_W) & ~explained
     near_zero[1:] |= minutes.mean_w[1:] * minutes.mean_w[:-1] < 0
@@ -113,6 +139,14 @@ def out_of_character(glitches: Glitches, minutes: Minutes) -> Glitches:
     is_usual_hour = days_by_hour + np.roll(days_by_hour, 1) + np.roll(days_by_hour, -1) >= _LEAST_HOURS_OF_A_HABIT
     is_alone = (sum_around(minutes.t_ms, near_zero) == 0) & ~is_usual_hour[glitches.start_ms // HOUR_MS % 24]
     return glitches[are_rare & is_alone]
+
+
+def _come_with_the_sun(minutes: Minutes) -> bool:
+    """Many zeros, and none by night: the meter shows export as 0 W, and large loads switch it to and from there."""
+    firsts, _ = runs_of(minutes.low_w == 0)
+    if len(firsts) < _LEAST_ZEROS_OF_A_PATTERN or not covers_the_clock(minutes):
+        return False
+    return spares_the_night(minutes.t_ms[firsts], _HOURS_WITHOUT_ZEROS)
 
 
 def _enclosed_runs(samples: Rows, flags: Mask) -> tuple[Times, Times]:

@@ -5,8 +5,10 @@ TURNING = "turning"  # the sign turned somewhere in here: left out
 UNSIGNED_SOLAR = "unsigned_solar"  # export reads as import in these hours: left out
 UNEXPLAINED_EXPORT = "unexplained_export"  # only told, because nothing shows how to mend it
 FROZEN = "frozen"  # the reading stays at `size` watts: left out
+DROPOUT = "dropout"  # the reading is exactly 0 W for too long to replace: left out
 CAUGHT_UP = "caught_up"  # a counter stood still and then jumped: replaced by its mean of `size` watts
 COUNTER_STEPS = "counter_steps"  # power comes from a counter that moves by `size` Wh: smoothed
+ERROR_CODE = "error_code"  # some readings in here are the code `size`: replaced, or left out if they last
 
 # These have one fault a day, from the first of its `readings` to the last. Mending finds each of them again.
 SPIKES = "spikes"  # above `size` watts: replaced, or left out if they last

@@ -10,6 +10,7 @@ from wattsplit.core.span import MINUTE_MS
 from wattsplit.engine.judge import glitches, kinds
 from wattsplit.engine.judge.counter_steps import smoothed
 from wattsplit.engine.judge.editing import left_out, power_of_track, replaced, shifted, turned_round
+from wattsplit.engine.judge.error_codes import holds_code
 from wattsplit.engine.judge.minutes import inside, minute_of
 from wattsplit.engine.judge.phases import PHASE_LABELS, total_is_their_sum
 from wattsplit.engine.model import Fault
@@ -17,7 +18,7 @@ from wattsplit.engine.steps import Steps, all_times
 from wattsplit_shared.channel import GRID
 from wattsplit_shared.tables import MINUTES, SAMPLES
 
-LEFT_OUT = (kinds.TURNING, kinds.UNSIGNED_SOLAR, kinds.FROZEN)
+LEFT_OUT = (kinds.TURNING, kinds.UNSIGNED_SOLAR, kinds.FROZEN, kinds.DROPOUT)
 
 
 def mended(recording: Recording, faults: Sequence[Fault]) -> Recording:
@@ -29,20 +30,25 @@ def mended(recording: Recording, faults: Sequence[Fault]) -> Recording:
     own = {label: [fault for fault in faults if fault.channel == label] for label in tracks}
     faulty_phases = [label for label in PHASE_LABELS if own.get(label)]
     follows_phases = faulty_phases and total_is_their_sum(recording)
+    lost_ms = [np.empty(0, np.int64)]  # the minutes in which the total holds a phase's unknown part
     for label in faulty_phases:
         tracks[label] = _repaired(tracks[label], own[label])
         if follows_phases:
             tracks[GRID] = shifted(tracks[GRID], _difference(tracks[label], recording.tracks[label]))
-            own[GRID] += [fault for fault in own[label] if fault.kind in LEFT_OUT]
+            lost_ms.append(_unknown_minutes_ms(tracks[label], own[label]))
     for label in tracks:
         if own[label]:
             repaired = tracks[label] if label in faulty_phases else _repaired(tracks[label], own[label])
-            tracks[label] = _without_unknowns(repaired, own[label])
+            tracks[label] = _without_minutes(repaired, _unknown_minutes_ms(repaired, own[label]))
+    if follows_phases:
+        tracks[GRID] = _without_minutes(tracks[GRID], np.concatenate(lost_ms))
     return Recording({label: track for label, track in tracks.items() if len(track[MINUTES])})
 
 
 def _repaired(track: Track, faults: list[Fault]) -> Track:
     """Sizes are in the sign in which they were sent, so the sign is turned last."""
+    for code, found in _by_size(_of(faults, kinds.ERROR_CODE)).items():
+        track = _without_brief(track, glitches.codes(track[SAMPLES], code), found)
     if found := _of(faults, kinds.CAUGHT_UP):
         track = replaced(track, _sizes(found))
     if found := _of(faults, kinds.STALLS):
@@ -52,10 +58,9 @@ def _repaired(track: Track, faults: list[Fault]) -> Track:
         track = _without_brief(track, glitches.spikes(track[SAMPLES], limit_w), found)
     if found := _of(faults, kinds.FALSE_ZEROS):
         track = _without_brief(track, glitches.zeros(track[SAMPLES]), found)
-    found = _of(faults, kinds.COUNTER_STEPS)
-    for step_wh in {fault.size for fault in found}:
+    for step_wh, found in _by_size(_of(faults, kinds.COUNTER_STEPS)).items():
         power = power_of_track(track)
-        stepping = inside(power.t_ms, *_bounds_ms(fault for fault in found if fault.size == step_wh))
+        stepping = inside(power.t_ms, *_bounds_ms(found))
         smooth = smoothed(Steps(power.t_ms, np.where(stepping, power.watts, np.nan)), step_wh)
         track = shifted(track, Steps(power.t_ms, smooth.watts - power.watts), power)
     if found := _of(faults, kinds.REVERSED):
@@ -68,14 +73,20 @@ def _without_brief(track: Track, candidates: glitches.Glitches, faults: list[Fau
     return replaced(track, chosen.as_steps()) if len(chosen) else track
 
 
-def _without_unknowns(track: Track, faults: list[Fault]) -> Track:
-    """Also without the minutes of spikes that could not be replaced: those that last, or that border on a gap."""
+def _unknown_minutes_ms(track: Track, faults: list[Fault]) -> Times:
+    """Also those of spikes and codes that could not be replaced, because they last or border on a gap."""
     minutes = track[MINUTES]
     limit_dw = 10 * _sizes(_of(faults, kinds.SPIKES)).at(minutes["t_ms"])
     unknown = np.maximum(minutes["max_dw"], -minutes["min_dw"]) > limit_dw
     unknown |= inside(minutes["t_ms"], *_bounds_ms(_of(faults, *LEFT_OUT)))
-    unknown_ms = minute_of(minutes["t_ms"][unknown])
-    return left_out(track, unknown_ms, unknown_ms + MINUTE_MS) if len(unknown_ms) else track
+    for code, found in _by_size(_of(faults, kinds.ERROR_CODE)).items():
+        is_coded = holds_code(minutes, code) | holds_code(minutes, -code)  # the sign may have been turned
+        unknown |= is_coded & inside(minutes["t_ms"], *_bounds_ms(found))
+    return minute_of(minutes["t_ms"][unknown])
+
+
+def _without_minutes(track: Track, minute_ms: Times) -> Track:
+    return left_out(track, minute_ms, minute_ms + MINUTE_MS) if len(minute_ms) else track
 
 
 def _difference(track: Track, other: Track) -> Steps:
@@ -86,6 +97,10 @@ def _difference(track: Track, other: Track) -> Steps:
 
 def _of(faults: list[Fault], *wanted: str) -> list[Fault]:
     return [fault for fault in faults if fault.kind in wanted]
+
+
+def _by_size(faults: list[Fault]) -> dict[float, list[Fault]]:
+    return {size: [one for one in faults if one.size == size] for size in sorted({one.size for one in faults})}
 
 
 def _bounds_ms(faults: Iterable[Fault]) -> tuple[Times, Times]:

@@ -12,7 +12,14 @@ from wattsplit.engine.model import Fault
 from wattsplit_shared.channel import GRID
 
 _MOST_STRETCHES_NAMED = 3
-_DAILY_KINDS = (kinds.UNSIGNED_SOLAR, kinds.UNEXPLAINED_EXPORT, kinds.SPIKES, kinds.FALSE_ZEROS, kinds.STALLS)
+_DAILY_KINDS = (
+    kinds.UNSIGNED_SOLAR,
+    kinds.UNEXPLAINED_EXPORT,
+    kinds.SPIKES,
+    kinds.FALSE_ZEROS,
+    kinds.STALLS,
+    kinds.ERROR_CODE,
+)
 _TEXTS = {
     kinds.REVERSED: "{meter} had its sign reversed {when}, as when a clamp faces the wrong way. "
     "Those readings are turned round.",
@@ -22,12 +29,16 @@ _TEXTS = {
     kinds.UNEXPLAINED_EXPORT: "{meter} shows export that the sun does not explain, {when}. Unless the home has a "
     "generator or a battery, a clamp may be reversed, perhaps on one phase only. Then the total is too low.",
     kinds.FROZEN: "{meter} was frozen, repeating one reading, {when}. That time is left out: {duration}.",
+    kinds.DROPOUT: "{meter} read exactly 0 W {when}, as when a sensor drops out or the power is cut. "
+    "That time is left out: {duration}.",
     kinds.CAUGHT_UP: "{meter} stood still and then caught up, {when}. Its energy is spread evenly over that time.",
     kinds.STALLS: "{meter} was briefly late with its count {times} {when}. Its energy is evened out there.",
     kinds.COUNTER_STEPS: "{meter} counts in steps of {size:g} Wh, {when}, which makes its power flicker. The power is "
     "smoothed and the energy kept, but small or brief loads may be missed.",
     kinds.SPIKES: "{meter} gave {impossible_readings} of over {size_kw:.0f} kW {when}. "
     "Brief spikes are replaced by the next reading, and longer ones are left out.",
+    kinds.ERROR_CODE: "{meter} gave an error code, such as {size:.0f}, in place of readings {when}. "
+    "Brief errors are replaced by the next reading, and longer ones are left out.",
     kinds.FALSE_ZEROS: "{meter} briefly gave a false zero {times} {when}. Each is replaced by the next reading.",
 }
 
@@ -46,7 +57,7 @@ def fault_notes(faults: Sequence[Fault], span: Span, timezone: str) -> list[str]
             _TEXTS[kind].format(
                 meter=meter[0].upper() + meter[1:],
                 the_meter=meter,
-                when=_when(spans, DAY_MS * 2 * (kind in _DAILY_KINDS), ZoneInfo(timezone)),
+                when=when(spans, timezone, DAY_MS * 2 * (kind in _DAILY_KINDS)),
                 duration=words.duration(sum(one.length_ms for one in spans) / 1000),
                 times="once" if readings == 1 else words.count(readings, "time"),
                 impossible_readings=words.count(readings, "impossible reading"),
@@ -65,8 +76,9 @@ def _meter(label: str) -> str:
     return f"phase {phase} of {meter}" if phase else meter
 
 
-def _when(spans: list[Span], longest_pause_ms: int, zone: ZoneInfo) -> str:
-    stretches = spans[:1]
+def when(spans: list[Span], timezone: str, longest_pause_ms: int = 0) -> str:
+    """The spans' local dates, in words. Those with no longer a pause between them are named as one."""
+    stretches, zone = spans[:1], ZoneInfo(timezone)
     for span in spans[1:]:
         if span.start_ms - stretches[-1].end_ms <= longest_pause_ms:
             stretches[-1] = Span(stretches[-1].start_ms, span.end_ms)

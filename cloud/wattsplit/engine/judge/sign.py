@@ -20,6 +20,7 @@ from wattsplit.engine.judge.minutes import (
     percentile,
     runs_of_equal,
 )
+from wattsplit.engine.judge.sun import import_is_sunshine
 
 _RIGHT, _UNKNOWN, _REVERSED = 1, 0, -1
 _NO_SIGN_W = 3
@@ -88,6 +89,20 @@ def _rests_only_when_negative(minutes: Minutes, day: Span) -> bool:
         return False
     near = slice(*np.searchsorted(minutes.t_ms, day.widened(DAY_MS // 2)))
     return bool(np.count_nonzero((rests & negative)[near]) > np.count_nonzero((rests & positive)[near]))
+
+
+def never_imports(minutes: Minutes) -> bool:
+    """Whether a counter only runs backwards, and does so in nearly every hour of the clock."""
+    hours = np.unique(minutes.t_ms[minutes.mean_w < 0] // HOUR_MS % 24)
+    return bool(minutes.mean_w.max() <= 0 and len(hours) * 60 >= _LONGER_THAN_DAYLIGHT_MINUTES)
+
+
+def is_reversed_beside_solar(minutes: Minutes) -> bool:
+    """This tells in a home whose loads never rest. A steady generator that yields to loads by day has no peaks."""
+    export_w = -minutes.mean_w[minutes.mean_w < -_NO_SIGN_W]
+    if minutes.period_ms > REST_MINUTES * MINUTE_MS or not import_is_sunshine(minutes.t_ms, minutes.mean_w):
+        return False
+    return _is_a_large_load(export_w.max(), float(np.median(export_w)))
 
 
 def _is_a_large_load(peak_w: float, base_w: float) -> bool:
@@ -172,7 +187,8 @@ class _Runs:
     def _hours(self, run: int) -> tuple[Floats, Floats, Times]:
         """The lowest and the highest size in each 60 rows of the run, and those rows' bounds."""
         first, end = self.firsts[run], self._ends[run]
-        size_w, starts = self._size_w[first:end], np.arange(0, end - first, 60)
+        # A brief load that outweighs the export has the other sign, which a home's own night never shows.
+        size_w, starts = self._signs[run] * self._minutes.mean_w[first:end], np.arange(0, end - first, 60)
         return np.minimum.reduceat(size_w, starts), np.maximum.reduceat(size_w, starts), np.append(first + starts, end)
 
     def _is_mirrored(self, run: int) -> bool:

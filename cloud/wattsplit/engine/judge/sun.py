@@ -4,20 +4,27 @@ import numpy as np
 
 from wattsplit.core.arrays import Floats, Times
 from wattsplit.core.span import DAY_MS, HOUR_MS, MINUTE_MS, QUARTER_MS, Span
-from wattsplit.engine.judge.minutes import Minutes, percentile
+from wattsplit.engine.judge.minutes import Minutes, at_rest, percentile, runs_of
 
 EXPORT_W = 30  # less may be a meter's offset
 LEAST_EXPORT_MINUTES = 5
 
 _SHORTEST_NIGHT_HOURS = 5
+_HOURS_WITHOUT_EXPORT = 8  # longer than the shortest night, since a low sun does not cover a base load
 _MOST_SHARE_AT_NIGHT = 0.01  # of the minutes with export
 _STEEPEST_DAWN_W_PER_MINUTE = 60
+_LEAST_GLIDE_W, _MOST_UNEVEN_GLIDE = 10, 4  # a minute's change, and the factor between those of one glide
+_LEAST_SHARE_GLIDING, _SURE_SHARE_GLIDING = 0.02, 0.08  # of the minutes with export. Loads gave 0.06 at most.
+_LEAST_SUNNY_MINUTES = 300
+_MOST_SHARE_LEVEL = 0.3  # of the minutes with export. A pump on a timer, on a reversed phase, is level throughout.
 _LONGEST_ROW_WITHIN_A_DAY_MS = 3 * HOUR_MS
 
 _COARSEST_UNSIGNED_PERIOD_MS = 5.5 * MINUTE_MS
 _LEAST_BASE_LOAD_W = 20
+_NEAR_ZERO_W = 15  # less than a home draws. The sun moves about so far in a minute.
+_TIMES_AS_CROWDED = 3  # as the next band up. A reading that only passes through zero fills both alike.
 _AT_BASE_LOAD = 1.5  # times the night's lowest level
-_BANDS, _BAND_SHARE = 3, 0.25  # the levels below the base load, in bands of this share of it
+_BANDS, _BAND_SHARE = 3, 0.25  # the levels below the base load, in bands of this share of it. The lower two are dips.
 _MOST_UNEVEN_BANDS = 6
 _DAYLIGHT_MS = (3 * HOUR_MS, 19 * HOUR_MS)
 _LEAST_SHARE_IN_HUMP = 0.1
@@ -26,17 +33,55 @@ _TWILIGHT_MS = HOUR_MS
 
 
 def export_follows_the_sun(t_ms: Times, mean_w: Floats, period_ms: float) -> bool:
-    """Whether there is export that keeps clear of some hours of the day, and that begins or ends by degrees."""
+    """Whether there is export that keeps clear of some hours of the day, and that comes and goes by degrees."""
     exporting = mean_w < -EXPORT_W
     if np.count_nonzero(exporting) < LEAST_EXPORT_MINUTES:
         return False
     if period_ms > _LONGEST_ROW_WITHIN_A_DAY_MS:
         return True
-    by_hour = np.bincount(t_ms[exporting] // HOUR_MS % 24, minlength=24)
-    by_night = np.convolve(np.tile(by_hour, 2), np.ones(_SHORTEST_NIGHT_HOURS), mode="valid")
     crossings_w = np.abs(np.diff(mean_w))[exporting[1:] != exporting[:-1]]
     is_gradual = (crossings_w < _STEEPEST_DAWN_W_PER_MINUTE * max(period_ms / MINUTE_MS, 1)).any()
-    return bool(is_gradual and by_night.min() <= _MOST_SHARE_AT_NIGHT * by_hour.sum())
+    return spares_the_night(t_ms[exporting]) and bool(is_gradual or _share_gliding(mean_w) > _LEAST_SHARE_GLIDING)
+
+
+def export_may_be_sunshine(minutes: Minutes) -> bool:
+    """Too little to be sure of the sun, but no cause for doubt: it keeps to half of the clock and is seldom level."""
+    exporting = minutes.mean_w < -EXPORT_W
+    if not covers_the_clock(minutes) or not spares_the_night(minutes.t_ms[exporting], night_hours=12):
+        return False
+    return bool(at_rest(minutes.mean_w)[exporting].mean() < _MOST_SHARE_LEVEL)
+
+
+def covers_the_clock(minutes: Minutes) -> bool:
+    return not spares_the_night(minutes.t_ms, night_hours=1)
+
+
+def import_is_sunshine(t_ms: Times, mean_w: Floats) -> bool:
+    """Whether hours of import keep clear of the night and move with passing clouds, as behind a reversed clamp."""
+    importing = mean_w > EXPORT_W
+    if np.count_nonzero(importing) < _LEAST_SUNNY_MINUTES:
+        return False
+    return spares_the_night(t_ms[importing]) and _share_gliding(-mean_w) > _SURE_SHARE_GLIDING
+
+
+def spares_the_night(t_ms: Times, night_hours: int = _HOURS_WITHOUT_EXPORT) -> bool:
+    """Whether hardly any of these times fall in some run of so many hours of the clock."""
+    by_hour = np.bincount(t_ms // HOUR_MS % 24, minlength=24)
+    by_night = np.convolve(np.tile(by_hour, 2), np.ones(night_hours), mode="valid")
+    return bool(by_night.min() <= _MOST_SHARE_AT_NIGHT * len(t_ms))
+
+
+def _share_gliding(mean_w: Floats) -> float:
+    """How much of the export has three like changes in a row, as when a cloud passes. A switch is over within two.
+
+    Under large loads the sun only exports between clouds, so no slow dawn takes the reading through zero.
+    """
+    changes_w = np.diff(mean_w)
+    three_w = np.array([changes_w[:-2], changes_w[1:-1], changes_w[2:]]) * np.sign(changes_w[1:-1])
+    least_w = three_w.min(axis=0)
+    glides = (least_w >= _LEAST_GLIDE_W) & (three_w.max(axis=0) <= _MOST_UNEVEN_GLIDE * least_w)
+    exporting = mean_w < -EXPORT_W
+    return float(np.count_nonzero(glides & exporting[1:-2]) / np.count_nonzero(exporting))
 
 
 def unsigned_daylight(minutes: Minutes, day: Span) -> list[Span]:
@@ -49,31 +94,43 @@ def unsigned_daylight(minutes: Minutes, day: Span) -> list[Span]:
         return []
     # A minute with a false zero says nothing. One that is 0 W throughout comes from a meter that hides export.
     level_w = np.where(minutes.low_w > 0, minutes.low_w, np.inf)
-    if level_w.min() > _BAND_SHARE * percentile(minutes.low_w, 50):
+    touches_ms = _touches_of_zero(minutes, level_w)
+    if len(touches_ms) < 2:
         return []
     base_w = _base_load_w(minutes.t_ms, level_w)
     band = np.minimum(level_w / (_BAND_SHARE * max(base_w, _LEAST_BASE_LOAD_W)), _BANDS).astype(np.int64)
-    counts = np.bincount(band, minlength=_BANDS)[:_BANDS]
+    counts = np.bincount(band, minlength=_BANDS)[: _BANDS - 1]
     if base_w < _LEAST_BASE_LOAD_W or counts.max() >= _MOST_UNEVEN_BANDS * counts.min():
         return []
     dips_ms = minutes.t_ms[band < _BANDS - 1]
-    if np.count_nonzero(minutes.high_w == 0) > len(dips_ms):
-        return []
     dawn_ms, length_ms = _daylight(dips_ms, minutes.t_ms[(band == _BANDS) & (level_w <= _AT_BASE_LOAD * base_w)])
     if not _DAYLIGHT_MS[0] <= length_ms <= _DAYLIGHT_MS[1]:
         return []
     by_day = (minutes.t_ms - dawn_ms) % DAY_MS <= length_ms
-    days_with_dips, days = (len(np.unique((t_ms - dawn_ms) // DAY_MS)) for t_ms in (dips_ms, minutes.t_ms[by_day]))
+    days_at_zero, days = (len(np.unique((t_ms - dawn_ms) // DAY_MS)) for t_ms in (touches_ms, minutes.t_ms[by_day]))
     quarters = minutes.firsts_of_each(QUARTER_MS)
     raised = np.minimum.reduceat(minutes.mean_w, quarters) > base_w + _HUMP_W
-    if 2 * days_with_dips <= days or raised[by_day[quarters]].mean() < _LEAST_SHARE_IN_HUMP:
+    if 2 * days_at_zero <= days or raised[by_day[quarters]].mean() < _LEAST_SHARE_IN_HUMP:
         return []
     dawns_ms = (day.start_ms + dawn_ms + offset * DAY_MS for offset in (-1, 0, 1))
     return [Span(start_ms, start_ms + length_ms).widened(_TWILIGHT_MS) for start_ms in dawns_ms]
 
 
+def _touches_of_zero(minutes: Minutes, level_w: Floats) -> Times:
+    """The times at which the reading comes down to zero on its way to export.
+
+    A home's own lowest level is no such touch, however far below its usual night air conditioning makes it seem.
+    Nor is the level at which a battery, an export limiter or a meter that hides export holds the reading.
+    """
+    near_zero_w = _NEAR_ZERO_W * max(minutes.period_ms / MINUTE_MS, 1)
+    firsts, _ = runs_of(level_w < near_zero_w)
+    at_zero, above_zero = (np.count_nonzero(minutes.mean_w // _NEAR_ZERO_W == band) for band in (0, 1))
+    is_held = at_zero > _TIMES_AS_CROWDED * (above_zero + 1) or np.count_nonzero(minutes.high_w == 0) > len(firsts)
+    return minutes.t_ms[firsts[:0] if is_held or level_w.min() >= _NEAR_ZERO_W else firsts]
+
+
 def dips_without_crossing(minutes: Minutes) -> bool:
-    return bool(0 < minutes.low_w.min() < _LEAST_BASE_LOAD_W)
+    return bool(minutes.low_w.min() >= 0 and ((minutes.low_w > 0) & (minutes.low_w < _LEAST_BASE_LOAD_W)).any())
 
 
 def _base_load_w(t_ms: Times, level_w: Floats) -> float:
@@ -86,7 +143,7 @@ def _base_load_w(t_ms: Times, level_w: Floats) -> float:
         np.count_nonzero(((hour - first) % 24 < _SHORTEST_NIGHT_HOURS) & (level_w <= _AT_BASE_LOAD * floor_w))
         for first, floor_w in enumerate(floors_w)
     ]
-    return float(floors_w[np.argmax(resting)])
+    return float(floors_w[np.argmax(resting * (floors_w >= _LEAST_BASE_LOAD_W))])
 
 
 def _daylight(dips_ms: Times, resting_ms: Times) -> tuple[int, int]:

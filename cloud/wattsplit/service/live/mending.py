@@ -10,6 +10,7 @@ from wattsplit.engine.model import Fault
 from wattsplit.results.history import History
 from wattsplit.service.live.messages import Live
 from wattsplit_shared.channel import GRID
+from wattsplit_shared.log_habits import ERROR_CODES
 
 
 class Mending(Struct):
@@ -55,7 +56,7 @@ class Mending(Struct):
         return Live(message.t_ms, power_w, steps)
 
     def _true_w(self, label: str, watts: float | None, t_ms: int) -> float | None:
-        if watts is None or abs(watts) > self.limit_w:
+        if watts is None or abs(watts) > self.limit_w or watts in ERROR_CODES:
             return None
         if any(fault.channel == label and _is_false(fault, watts, t_ms) for fault in self.recent):
             return None

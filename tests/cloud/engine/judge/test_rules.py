@@ -93,6 +93,24 @@ def test_the_verdict_does_not_depend_on_how_the_readings_arrive(change):
     assert arrive(recording, [pieces[i] for i in rng.permutation(len(pieces))]) == whole
 
 
+@pytest.mark.parametrize("change", [meter_faults.reversed_part_way, meter_faults.frozen, meter_faults.false_zeros])
+def test_a_live_meter_gets_the_verdict_of_its_file(change):
+    recording = extract(change(family(4, days=3), np.random.default_rng(4)).readings(), deltas=False)
+    pieces = [Span(t_ms, t_ms + 3 * HOUR_MS) for t_ms in range(*recording.extent(), 3 * HOUR_MS)]
+    assert arrive(recording, pieces) == judged(recording)[1]
+
+
+def test_another_hour_of_a_known_fault_reopens_nothing_else():
+    watts = plain_w(9) * (np.arange(9 * DAY_ROWS) % 50 != 30)
+    recording, spans = extract([grid(watts, 60)], deltas=False), []
+    hour = Span(recording.extent().end_ms - HOUR_MS, recording.extent().end_ms)
+    days = range(START_MS // DAY_MS, hour.end_ms // DAY_MS)
+    judge = Judge(lambda span: spans.append(span) or recording.between(span), days, judged(recording.without(hour))[1])
+    assert judge.reopened(hour) == hour
+    judge.read(hour.widened(DAY_MS))
+    assert (judge.verdict, [span.length_ms for span in spans]) == (judged(recording)[1], [4 * DAY_MS])
+
+
 def test_a_sensor_stays_frozen_for_longer_than_the_judge_looks_back():
     watts = plain_w(16)
     watts[DAY_ROWS + 68 :] = watts[DAY_ROWS + 68]
@@ -108,18 +126,65 @@ def test_a_sensor_stays_frozen_for_longer_than_the_judge_looks_back():
     "watts",
     [
         np.full(3 * DAY_ROWS, 500.0),  # a meter with no noise
-        np.repeat([100.0, 7400.0, 100.0, 0.0, 250.0], 600),
+        np.repeat([100.0, 7400.0, 100.0, 5.0, 250.0], 600),
         np.where(np.arange(3 * DAY_ROWS) % 200 < 30, 90.0, 0.0),  # one idle device
         np.tile([0.0, 2000.0], DAY_ROWS),
         np.minimum(plain_w(3) + 7000 * (np.arange(3 * DAY_ROWS) % DAY_ROWS < 200), 6000),  # the meter's range ends
         80_000 + 50 * plain_w(3),  # a factory
         plain_w(3) + 33_000 * (np.arange(3 * DAY_ROWS) % 700 < np.arange(3 * DAY_ROWS) // 700),  # an instant heater
+        plain_w(3) + np.resize(np.r_[np.zeros(900), 21_000], 3 * DAY_ROWS) * np.linspace(1, 1.5, 3 * DAY_ROWS),
         plain_w(3) - 3000,  # a water wheel
         plain_w(1)[:1],
     ],
 )
 def test_odd_but_sound_readings_are_not_mended(watts):
     assert kinds_in(grid(watts, 60)) <= {(kinds.UNEXPLAINED_EXPORT, GRID)}
+
+
+def test_a_floor_far_below_the_usual_night_is_no_sunshine():
+    rows = np.arange(5 * DAY_ROWS)
+    lull = np.clip(1.3 * np.abs(rows % DAY_ROWS - 500) / 120 - 0.3, 0, 1)  # the air conditioner idles each morning
+    lull *= np.clip(1.3 * np.abs(rows % DAY_ROWS - 1000) / 120 - 0.3, 0, 1)
+    by_day = np.abs(rows % DAY_ROWS - 750) < 250
+    assert not kinds_in(grid(plain_w(5) + lull * np.where(by_day, 2500, 1000), 60))
+
+
+def test_sunshine_is_known_under_large_loads_whichever_way_the_clamp_faces():
+    rows = np.arange(4 * DAY_ROWS)
+    load_w = 1500 + 1000 * np.sin(rows / 900) + 100 * np.sin(rows) + 4000 * (rows % 23 < 9)  # it never rests
+    grid_w = load_w - 2 * meter_faults.sunshine_w(grid(load_w, 60).t_ms, np.random.default_rng(1))
+    assert not kinds_in(grid(grid_w, 60))
+    assert not kinds_in(grid(grid_w.clip(min=0), 60))
+    assert kinds_in(grid(-grid_w, 60)) == {(kinds.REVERSED, GRID)}
+
+
+def test_brief_loads_do_not_make_a_level_export_a_night():
+    rows = np.arange(3 * DAY_ROWS)
+    sun_w = np.clip(600 * np.cos(2 * np.pi * rows / DAY_ROWS), 0, 260)
+    assert not kinds_in(grid(10 + 50 * (rows % 40 < 15) + 2000 * (rows % 90 == 5) - sun_w, 60))
+
+
+def test_a_level_slight_export_is_told_and_not_turned():
+    """It may be a battery that is set to export 50 W."""
+    assert kinds_in(grid(np.random.default_rng(0).normal(-50, 4, 2 * DAY_ROWS), 60)) == {
+        (kinds.UNEXPLAINED_EXPORT, GRID)
+    }
+
+
+def test_a_reversed_counter_with_coarse_steps_is_turned():
+    meter = meter_faults.counter_steps(family(0, days=2), None)
+    assert kinds_in(grid(-meter.given_w, 60, means=True)) == {(kinds.COUNTER_STEPS, GRID), (kinds.REVERSED, GRID)}
+
+
+def test_an_error_code_on_a_phase_is_mended_in_the_total_and_a_large_roof_is_believed():
+    one_w, given_w = plain_w(1), plain_w(1)
+    given_w[[20, *range(500, 540)]] = -9999
+    recording, _ = judged(extract([grid(given_w + one_w, 60), grid(given_w, 60, phase=1), grid(one_w, 60, phase=2)]))
+    minutes = recording.tracks[GRID][MINUTES]
+    np.testing.assert_allclose(minutes["import_j"] / 60, np.delete(2 * one_w, slice(500, 540)), atol=90)
+    roof_w = one_w - 11_000 * np.sin(np.linspace(-np.pi / 2, 1.5 * np.pi, DAY_ROWS)).clip(min=0)
+    roof_w[np.abs(roof_w + 9999).argmin()] = -9999
+    assert not kinds_in(grid(roof_w, 60))
 
 
 def test_a_reversed_clamp_is_known_within_a_night():
