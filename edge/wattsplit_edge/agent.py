@@ -24,7 +24,7 @@ _LONGEST_WAIT_MS = 120_000
 _FIRST_SAVE_MS, _SAVE_PERIOD_MS = 3000, 30_000
 _LARGE_STEP_MS = 30_000
 _FAR_BEHIND_MS = 43_200_000  # the service refuses readings from a day ahead of its clock
-_FURTHEST_AHEAD_MS = 300_000  # of the service's clock, for a source that dates its readings
+_MOST_MISDATED_STRETCHES = 8  # that health reports
 
 
 class Agent:
@@ -45,6 +45,7 @@ class Agent:
         self._asked_ms = 0  # when health last went out, which the service answers with its time
         self._dated_span_ms: "tuple[int, int] | None" = None  # the open batch's, if its source dates the readings
         self._latest_dates_ms: "dict[str, int]" = {}  # by source
+        self._misdated_ms: "list[list[int]]" = []  # the first and last arrival in each stretch of misdated readings
 
     def take(self, source: "Source", reading: "Reading | str", steady_ms: int) -> None:
         """Take a reading that arrived at `steady_ms`, or the reason why there is none."""
@@ -126,6 +127,8 @@ class Agent:
         other_agents = self._side_spools.other_agents()
         if other_agents:
             message["other_agents"] = other_agents
+        if self._misdated_ms:  # otherwise the service keeps those from before a restart
+            message.update({"misdated_ms": self._misdated_ms})
         if self.relay:
             message.update({"resend": resend, "counters": self.relay.counters})
         if resend:
@@ -136,14 +139,23 @@ class Agent:
         """Raises ValueError for a reading whose clock is wrong. Taken, it would be mixed with those of another time."""
         latest_ms = self._latest_dates_ms.get(label, 0)
         if t_ms < wire.EARLIEST_LIVE_MS:
-            raise ValueError("its clock is not set: readings dated before 2001 are left out")
-        if t_ms > now_ms + _FURTHEST_AHEAD_MS and self.clock.confirmed:
-            raise ValueError("its clock or time zone is wrong: readings dated in the future are left out")
+            raise self._misdated(now_ms, "its clock is not set: readings dated before 2001 are left out")
+        if t_ms > now_ms + wire.FURTHEST_AHEAD_MS and self.clock.confirmed:
+            raise self._misdated(now_ms, "its clock or time zone is wrong: readings dated in the future are left out")
         if t_ms < latest_ms - _LARGE_STEP_MS:
-            raise ValueError("its clock went back: readings are left out until it is past the latest one")
+            raise self._misdated(now_ms, "its clock went back: readings are left out until it is past the latest one")
         # A date in the future that could not be checked yet must not shut out the true ones that follow.
-        if t_ms <= now_ms + _FURTHEST_AHEAD_MS or now_ms < EARLIEST_MS:
+        if t_ms <= now_ms + wire.FURTHEST_AHEAD_MS or now_ms < EARLIEST_MS:
             self._latest_dates_ms[label] = max(latest_ms, t_ms)
+
+    def _misdated(self, now_ms: int, cause: str) -> ValueError:
+        """Note the time for the household's report, and return the error to raise."""
+        stretches = self._misdated_ms
+        if stretches and 0 <= now_ms - stretches[-1][1] <= SEAL_PERIOD_MS:
+            stretches[-1][1] = now_ms
+        else:
+            self._misdated_ms = stretches[1 - _MOST_MISDATED_STRETCHES :] + [[now_ms, now_ms]]
+        return ValueError(cause)
 
     def _follow_source_time(self, t_ms: int) -> None:
         first_ms, last_ms = self._dated_span_ms or (t_ms, t_ms)

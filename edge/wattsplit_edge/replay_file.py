@@ -16,8 +16,9 @@ from wattsplit_edge.errors import AgentError
 from wattsplit_edge.replay_rows import Rows
 from wattsplit_edge.replay_survey import Survey
 from wattsplit_shared.channel import GRID, MAX_PERIOD_MS, Channel
-from wattsplit_shared.log_habits import ERROR_CODES, FURTHEST_AHEAD_MS, UNSET_BEFORE_MS, believable_span_ms
+from wattsplit_shared.log_habits import ERROR_CODES, UNSET_BEFORE_MS, believable_span_ms
 from wattsplit_shared.tables import MAX_POWER_W
+from wattsplit_shared.wire import FURTHEST_AHEAD_MS
 
 Block = list[tuple[list[int], list[float]]]  # each channel's times and watts
 
@@ -47,7 +48,9 @@ class ReplayFile:
         self.notes += [f"Not used: {', '.join(self._rows.unused)}."] if self._rows.unused else []
         now_ms = time.time() * 1000
         if now_ms >= EARLIEST_MS and self.last_ms > now_ms + FURTHEST_AHEAD_MS:
-            raise AgentError(f"{path} runs into the future, until {written(self.last_ms)} UTC: check its dates")
+            raise AgentError(
+                f"{path} runs into the future, until {written(self.last_ms)} UTC: check its dates and time zone"
+            )
 
     def blocks(self) -> Iterator[Block]:
         """The readings of all channels, side by side. Each channel's times increase."""

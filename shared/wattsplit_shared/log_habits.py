@@ -2,11 +2,11 @@
 
 from wattsplit_shared.channel import longest_silence_ms
 from wattsplit_shared.tables import MINUTE_MS
+from wattsplit_shared.wire import FURTHEST_AHEAD_MS
 
 # Written in place of a failed reading. A log whose highest or lowest value is one of these does not mean watts by it.
 ERROR_CODES = (-(2**31), -999_999, -99_999, -32_768, -9999, 32_767, 65_535, 99_999, 999_999, 2**31 - 1, 2**32 - 1)
 UNSET_BEFORE_MS = 631_152_000_000  # 1990: anything before it is a clock that was never set
-FURTHEST_AHEAD_MS = 86_400_000  # a reading dated later is refused; a wrong time zone explains less than a day
 MAY_BE_ENERGY_MS = 300_000  # rows so far apart as often hold each interval's energy as power
 OTHER_PACE = 2.5  # times faster or slower
 ROWS_OF_A_PACE = 30

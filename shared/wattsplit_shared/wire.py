@@ -16,6 +16,7 @@ MAX_CHANNELS = 32
 STREAM_BITS = 48
 REPLAY_MARK = 1 << STREAM_BITS  # added to the number of a stream that comes from a file, not from a meter
 EARLIEST_LIVE_MS = 978_307_200_000  # 2001: a clock that was never set starts in 1970 or 2000
+FURTHEST_AHEAD_MS = 900_000  # a reading dated later is refused on every path; a clock that drifts is off by less
 MAX_TIME_MS = 4_102_444_800_000  # the year 2100
 _CHANNEL_TAG = 0
 _APPARENT, _MEANS = 1, 2

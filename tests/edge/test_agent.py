@@ -323,4 +323,6 @@ def test_readings_from_a_source_whose_clock_flips_are_left_out(pi, capsys, error
         pi.run(10, Reading(3000.0, t_ms=pi.true_ms + error_ms) if row % 2 else Reading(600.0, t_ms=pi.true_ms))
     assert covered_s(pi.drain()) == pytest.approx(1800, abs=20)
     assert pi.agent.bad_readings == 90
+    ((first_ms, last_ms),) = pi.agent.health(False)["misdated_ms"]
+    assert last_ms - first_ms == pytest.approx(1_780_000, abs=2000)
     assert cause in "".join(capsys.readouterr())

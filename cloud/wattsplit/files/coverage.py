@@ -13,7 +13,7 @@ from wattsplit.files.limits import check_limit
 from wattsplit.files.rows import now_ms
 from wattsplit.files.trace import Values, written
 from wattsplit_shared.channel import GRID, longest_silence_ms
-from wattsplit_shared.log_habits import FURTHEST_AHEAD_MS
+from wattsplit_shared.wire import FURTHEST_AHEAD_MS
 
 _YEAR_MS = 365.25 * DAY_MS
 _ENERGY_TOLERANCE = 0.005
@@ -25,7 +25,7 @@ def check_and_describe(series: list[Readings], cells_wh: float | None, notes: li
     if not grid:
         raise InputError("the log has no readings of the whole home")
     if (last_ms := max(int(one.t_ms[-1]) for one in series)) > now_ms() + FURTHEST_AHEAD_MS:
-        raise InputError(f"the log runs into the future, until {written(last_ms)} UTC: check its dates")
+        raise InputError(f"the log runs into the future, until {written(last_ms)} UTC: check its dates and time zone")
     if cells_wh is not None and all(one.channel.period_ms >= MINUTE_MS for one in grid):
         _check_energy(grid, cells_wh)
     span_ms = last_ms - min(int(one.t_ms[0]) for one in series)

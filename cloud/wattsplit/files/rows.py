@@ -11,8 +11,8 @@ from wattsplit.core.span import DAY_MS, HOUR_MS, MINUTE_MS
 from wattsplit.core.words import duration
 from wattsplit.files.times import NO_TIME
 from wattsplit.files.trace import LoggedSeries, in_order, spread_sample, usual_step_ms, written
-from wattsplit_shared.log_habits import FURTHEST_AHEAD_MS, UNSET_BEFORE_MS, believable_span_ms
-from wattsplit_shared.wire import MAX_TIME_MS
+from wattsplit_shared.log_habits import UNSET_BEFORE_MS, believable_span_ms
+from wattsplit_shared.wire import FURTHEST_AHEAD_MS, MAX_TIME_MS
 
 _TOTAL_TOLERANCE = 0.005  # for the rounding of the rows
 _WITH_ROWS_MISSING = 0.5

@@ -12,6 +12,7 @@ from wattsplit.results.history import History
 from wattsplit.store import backlog, conclusions, corrections, recordings
 from wattsplit.store.blobs import unpack_energy, unpack_rows
 from wattsplit.store.households import Household
+from wattsplit.store.refusals import refusal_notes
 
 
 class StoredHistory(History):
@@ -37,6 +38,13 @@ class StoredHistory(History):
 
     def stored_pieces(self, span: Span) -> Rows:
         return clip_pieces(unpack_rows(self._blobs("pieces", span), PIECE), span)
+
+    def notes(self, span: Span) -> tuple[str, ...]:
+        is_whole_history = span == (self.extent or Span(0, 0))  # which ends where the refusals may have begun
+        return (
+            *refusal_notes(self._db, self.household, backlog.ALL_TIME if is_whole_history else span),
+            *super().notes(span),
+        )
 
     def _blobs(self, column: str, span: Span) -> list[bytes]:
         return conclusions.blobs(self._db, self.household.id, column, span)

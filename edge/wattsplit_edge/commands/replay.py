@@ -20,8 +20,8 @@ from wattsplit_edge.runner import steady_ms
 from wattsplit_edge.uplink import Uplink
 from wattsplit_shared import topics, wire
 from wattsplit_shared.extractor import Extractor
-from wattsplit_shared.log_habits import FURTHEST_AHEAD_MS
 from wattsplit_shared.tables import COLUMNS
+from wattsplit_shared.wire import FURTHEST_AHEAD_MS
 
 _WINDOW = 16
 _RANDOM_BITS = 6  # what a stream's number has left beside the time in ms

@@ -9,7 +9,7 @@ import msgspec
 from msgspec import UNSET, UnsetType
 from sqlalchemy import Connection, select
 
-from wattsplit.core.span import MINUTE_MS
+from wattsplit.core.span import DAY_MS, MINUTE_MS
 from wattsplit.service.context import Service
 from wattsplit.service.ingest.inbox import Message
 from wattsplit.service.live import hooks
@@ -18,11 +18,11 @@ from wattsplit.service.rates import RateLimit
 from wattsplit.store import agents, backlog, batches, properties, schema
 from wattsplit.store.database import now_ms
 from wattsplit_shared import ntp, topics, wire
-from wattsplit_shared.log_habits import FURTHEST_AHEAD_MS
 
 log = logging.getLogger(__name__)
 
 _LIVE_MS = 15 * MINUTE_MS  # data older than this is a replay or a backlog
+_FURTHEST_AHEAD_MS = DAY_MS  # agents refuse far less, and a true backlog must outlast a late clock here
 _LOGGED_PER_MINUTE = 20
 
 Number = Annotated[int, msgspec.Meta(ge=-(2**53), le=2**53)] | None | UnsetType
@@ -38,6 +38,7 @@ class AgentReport(msgspec.Struct):
     backlog_batches: Number = UNSET
     dropped_batches: Number = UNSET
     bad_readings: Number = UNSET
+    misdated_ms: Annotated[list[tuple[int, int]], msgspec.Meta(max_length=8)] | UnsetType = UNSET
     home_assistant: bool | UnsetType = UNSET
     other_agents: Annotated[list[AgentId], msgspec.Meta(max_length=topics.MAX_OTHER_AGENTS)] | UnsetType = UNSET
 
@@ -145,10 +146,10 @@ class Intake:
 def _is_from_the_future(db: Connection, batch: wire.Batch) -> bool:
     """By the service's clock, and also by the agent's if that keeps its own time."""
     _, end_ms = batch.span_ms() or (0, 0)
-    if end_ms <= now_ms() + FURTHEST_AHEAD_MS:
+    if end_ms <= now_ms() + _FURTHEST_AHEAD_MS:
         return False
     health = db.scalar(select(schema.agents.c.health).filter_by(id=batch.agent_id)) or {}
-    return not (health.get("own_time") and end_ms <= (health.get("time_ms") or 0) + FURTHEST_AHEAD_MS)
+    return not (health.get("own_time") and end_ms <= (health.get("time_ms") or 0) + _FURTHEST_AHEAD_MS)
 
 
 def _decode(message: Message) -> wire.Batch | str:

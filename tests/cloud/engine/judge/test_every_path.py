@@ -13,6 +13,7 @@ from tests.reference import ROOT
 from tests.stack import add_agent, add_home, deliver, summary_of
 from wattsplit.commands.cli import main
 from wattsplit.core.span import DAY_MS, HOUR_MS, MINUTE_MS, Span
+from wattsplit.engine.judge import kinds
 from wattsplit.engine.settings import Settings
 from wattsplit.extraction import extract
 from wattsplit.results.analysis import Analysis
@@ -22,11 +23,11 @@ from wattsplit.service.live.home import Home, Present
 from wattsplit.service.live.messages import Live
 from wattsplit.service.worker.job import catch_up
 from wattsplit.simulate import simulate_home
-from wattsplit.store import backlog, households, recordings
+from wattsplit.store import backlog, batches, households, recordings
 from wattsplit.store.history import StoredHistory
 from wattsplit_edge.reading import Reading, Source
 from wattsplit_edge.recorder import Recorder
-from wattsplit_shared import wire
+from wattsplit_shared import topics, wire
 from wattsplit_shared.channel import GRID
 from wattsplit_shared.tables import MINUTES
 
@@ -90,6 +91,24 @@ def test_the_reversed_log_gives_its_answer_through_the_agent_and_the_page_says_w
         assert not recordings.read(db, home.id, backlog.ALL_TIME).tracks[GRID][MINUTES]["import_j"].any()
 
 
+def test_readings_that_were_refused_for_their_clock_are_told(service, monkeypatch):
+    home, watts = add_home(service), plain_w(1)[:180]
+    t_ms = grid(watts, 60).t_ms
+    send(service, home, Meter.sound(t_ms, MINUTE_MS, watts), parts=1)
+    agent_id, start_ms = add_agent(service, home.id), int(t_ms[0])
+    health = {"misdated_ms": [[start_ms + HOUR_MS, start_ms + 90 * MINUTE_MS], [0, 5]]}
+    deliver(service, agent_id, [json.dumps(health).encode()], topics.HEALTH)
+    monkeypatch.setattr("wattsplit.store.batches.now_ms", lambda: start_ms + 2 * HOUR_MS)
+    with service.database.write() as db:
+        batches.put_aside(db, home.id, agent_id, b"a batch", "its readings are dated in the future")
+
+    assert summary_of(service, home.id).notes[:2] == (
+        "A meter's clock was wrong on 5 Jan 2026 from 01:00 to 01:31. The readings that it misdated are left out.",
+        "A batch of readings from an agent was set aside once on 5 Jan 2026 at 02:00: "
+        "its readings are dated in the future.",
+    )
+
+
 def write_log(path, meter):
     columns = {f"power_l{phase}_w": watts for phase, watts in enumerate(meter.phases_w, 1)} or {
         "power_w": meter.given_w
@@ -120,7 +139,8 @@ def test_the_total_is_right_for_the_time_that_is_kept(seed, service, tmp_path, c
     assert timeline.joules(*np.array([history.extent]).T)[0] / 3.6e6 == pytest.approx(
         live.import_kwh - live.export_kwh, abs=0.01
     )
-    assert live.notes[0] == from_file["notes"][0]
+    if meter.kind != kinds.ERROR_CODE:  # a file's reader leaves those out itself, and says so
+        assert live.notes[0] == from_file["notes"][0]
     if not live.export_kwh:
         assert (live.total_kwh, from_file["total_kwh"]) == (live.import_kwh, from_file["import_kwh"])
 
@@ -150,7 +170,7 @@ def live_grid_w(series, *messages):
 
 def test_the_live_state_follows_the_verdict():
     watts, rows = plain_w(1), np.arange(1440)
-    assert live_grid_w([grid(watts, 60)], 140, 900_000, 0, -50) == [140, 140, 0, -50]
+    assert live_grid_w([grid(watts, 60)], 140, 900_000, -9999, 0, -50) == [140, 140, 140, 0, -50]
     assert live_grid_w([grid(-watts, 60)], -140) == [140]
     assert live_grid_w([grid(watts * (rows % 50 != 30), 60)], 140, 0) == [140, 140]
     assert live_grid_w([grid(np.where(rows < 1000, watts, 777), 60)], 777, 140) == [None, 140]
