@@ -23,7 +23,7 @@ RULES_VERSION = 2  # raise it when a rule changes: stored histories are then jud
 REACH_MS = 3 * DAY_MS
 
 # Real homes' meters were still for half an hour at most. An inverter may stay at its limit for much of a day.
-_LEAST_FROZEN_MINUTES = {GRID: 90, SOLAR: 8 * 60}
+_LEAST_FROZEN_MINUTES = {GRID: 50, SOLAR: 8 * 60}
 _TIMES_MORE_GENERATION = 20  # than an inverter draws at night
 _LEAST_GENERATION_W = 100
 _LEAST_UNEXPLAINED_MINUTES = 15

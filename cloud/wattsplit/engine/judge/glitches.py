@@ -66,10 +66,10 @@ def spike_limit_w(minutes: Minutes) -> float:
     """The most that this home can draw or export. It rises above SPIKE_W only for a home that uses such power."""
     size_w = np.abs(minutes.mean_w)
     hard_limit_w = max(LASTING_SPIKE_W, TIMES_THE_USUAL_PEAK * percentile(size_w, 75))
-    # An instant heater may never run for long. It shows mostly just below the limit, and false readings mostly above.
+    # An instant heater may never run for long. It often shows just below the limit, and false readings seldom do.
     above = np.count_nonzero(minutes.high_w > SPIKE_W)
     just_below = np.count_nonzero(minutes.high_w > _INSTANT_HEATER_W) - above
-    if just_below >= _LEAST_HEATER_MINUTES and just_below > above:
+    if just_below >= _LEAST_HEATER_MINUTES and 2 * just_below > above:
         return float(round(hard_limit_w))
     kept_up_w = np.maximum(np.maximum(minutes.low_w, -minutes.high_w), 0.0)
     kept_up_w[kept_up_w > hard_limit_w] = 0.0

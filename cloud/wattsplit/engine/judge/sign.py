@@ -135,8 +135,11 @@ class _Runs:
         negative = np.flatnonzero((self._signs < 0) & (self._counts >= _SHORTEST_TURN_MINUTES)).tolist()
         facing[self._showing_consumption(_REVERSED)] = _REVERSED
         # In a home without generation every negative run is a mirror image of its surroundings.
-        if len(facing) > 1 and all(facing[run] or self._is_mirrored(run) for run in negative):
-            facing[[run for run in negative if self._is_mirrored(run)]] = _REVERSED
+        brief = np.flatnonzero((self._signs < 0) & (self._counts < _SHORTEST_TURN_MINUTES)).tolist()
+        if all(facing[run] or self._is_mirrored(run) for run in negative) and all(map(self._has_sharp_ends, brief)):
+            for run in (run for run in negative if len(facing) > 1 and not facing[run]):
+                facing[max(run - 1, 0) : run + 2] = _RIGHT  # a mirror image says nothing against its surroundings
+                facing[run] = _REVERSED
         if not facing.any():
             return facing
         facing[self._showing_consumption(_RIGHT)] = _RIGHT

@@ -125,7 +125,8 @@ def _touches_of_zero(minutes: Minutes, level_w: Floats) -> Times:
     near_zero_w = _NEAR_ZERO_W * max(minutes.period_ms / MINUTE_MS, 1)
     firsts, _ = runs_of(level_w < near_zero_w)
     at_zero, above_zero = (np.count_nonzero(minutes.mean_w // _NEAR_ZERO_W == band) for band in (0, 1))
-    is_held = at_zero > _TIMES_AS_CROWDED * (above_zero + 1) or np.count_nonzero(minutes.high_w == 0) > len(firsts)
+    is_held = at_zero > _TIMES_AS_CROWDED * (above_zero + 1) or above_zero > _MOST_UNEVEN_BANDS * (at_zero + 1)
+    is_held = is_held or np.count_nonzero(minutes.high_w == 0) > len(firsts)
     return minutes.t_ms[firsts[:0] if is_held or level_w.min() >= _NEAR_ZERO_W else firsts]
 
 

@@ -164,6 +164,20 @@ def test_brief_loads_do_not_make_a_level_export_a_night():
     assert not kinds_in(grid(10 + 50 * (rows % 40 < 15) + 2000 * (rows % 90 == 5) - sun_w, 60))
 
 
+def test_a_brief_export_never_turns_the_hours_around_it():
+    watts = 400 + 300 * np.sin(np.arange(DAY_ROWS) / 200) ** 2  # no night shows which way the clamp faces
+    watts[1000:] = plain_w(1)[1000:]
+    watts[990:1004] = -150
+    assert judged(extract([grid(watts, 60)]))[0].tracks[GRID][MINUTES]["export_j"].sum() <= 14 * 60 * 150
+
+
+def test_a_base_load_that_is_nearly_zero_is_no_sunshine():
+    rows = np.arange(5 * DAY_ROWS)
+    by_day = (rows % DAY_ROWS > 700) & (rows % 60 < 15)
+    lull_w = np.random.default_rng(0).normal(21, 3, len(rows)) + 300 * (rows % 120 < 60)
+    assert not kinds_in(grid(np.where(by_day, lull_w, np.where(rows % DAY_ROWS > 700, 2500, 1000) + rows % 3), 60))
+
+
 def test_a_level_slight_export_is_told_and_not_turned():
     """It may be a battery that is set to export 50 W."""
     assert kinds_in(grid(np.random.default_rng(0).normal(-50, 4, 2 * DAY_ROWS), 60)) == {
