@@ -49,7 +49,7 @@ def test_a_real_home_end_to_end(serve, tmp_path, name):
     summary = serve.settled_summary(household)
     parts_kwh = summary["always_on_kwh"] + summary["other_kwh"] + sum(one["kwh"] for one in summary["appliances"])
     assert summary["total_kwh"] == pytest.approx(kwh_of(log), rel=0.005)
-    assert parts_kwh == pytest.approx(summary["total_kwh"], abs=1e-4)
+    assert parts_kwh == pytest.approx(summary["total_kwh"], abs=2e-6)
     fridge = next(one for one in summary["appliances"] if one["type"] == "fridge")
     assert fridge["name"] in httpx2.get(household["report_url"], trust_env=False).text
 
@@ -62,7 +62,6 @@ def test_the_service_gives_what_analyze_gives_and_counts_nothing_twice(serve, tm
 
     for again in (log, log[10_007:30_001]):
         replay(again, household, tmp_path / "again.csv")
-    # The two minutes in which the newer replay starts and ends are shared out by time.
     assert serve.settled_summary(household)["total_kwh"] == pytest.approx(summary["total_kwh"], abs=1e-4)
     assert not serve.get(household, "agents")["items"][0]["online"]  # the replay is over
 

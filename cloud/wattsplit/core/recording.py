@@ -208,8 +208,15 @@ def _uncovered(track: Track, taken: Rows) -> Track:
     before_ms = np.clip(from_ms[rival] - start_ms, 0, shared["covered_ms"])
     after_ms = np.clip(start_ms + shared["covered_ms"] - until_ms[rival], 0, shared["covered_ms"])
     left_ms = np.maximum(before_ms, after_ms)
+    # Where both sources read the same meter, the energy that is left is exactly the difference.
+    adds_up = left_ms + taken["covered_ms"][rival] == shared["covered_ms"]
+    lowest_j, highest_j = (shared[column] * left_ms / 10_000 for column in ("min_dw", "max_dw"))
+    left_j = {column: shared[column] - taken[column][rival] for column in ("import_j", "export_j")}
+    net_j = left_j["import_j"] - left_j["export_j"]
+    is_same_meter = adds_up & (net_j >= lowest_j - 1) & (net_j <= highest_j + 1) & (np.minimum(*left_j.values()) >= 0)
     for column in _SUMMED:
-        shared[column] = np.rint(shared[column] * left_ms / shared["covered_ms"])
+        by_time = np.rint(shared[column] * left_ms / shared["covered_ms"])
+        shared[column] = np.where(is_same_meter, left_j.get(column, by_time), by_time)
     shared["offset_ms"] += np.where(after_ms > before_ms, shared["covered_ms"] - after_ms, 0)
     shared["covered_ms"] = left_ms
     minutes[own] = shared
