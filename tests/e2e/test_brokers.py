@@ -20,7 +20,7 @@ from tests.reference import ROOT, program
 from tests.stack import bearer
 from wattsplit_shared import enrolment, topics
 
-KINDS = [value for name, value in vars(topics).items() if name.isupper() and name not in ("ROOT", "GUEST_SUFFIX")]
+KINDS = [value for name, value in vars(topics).items() if name.isupper() and str(value).startswith(("up/", "down/"))]
 BATCH = next(as_batches(simulated_recording(1, 0.01)))
 
 

@@ -130,6 +130,8 @@ class _Gate:
                 await self._serve(connect.client_id, client)
         except (OSError, EOFError, asyncio.CancelledError):
             pass
+        except SQLAlchemyError:
+            self._log_refusal(writer, "the database cannot be read, so it cannot be checked")
         except Exception as error:  # amqtt's parser raises many kinds
             self._log_refusal(writer, f"it does not speak MQTT ({type(error).__name__})")
         finally:

@@ -201,13 +201,13 @@ def log_change(db: Connection, caller: Token, household: Household, action: str)
         accesses.record(db, household.id, caller.label, action)
 
 
-async def _managed_household(household: OwnHousehold, caller: Caller) -> Household:
+async def _fully_own_household(household: OwnHousehold, caller: Caller) -> Household:
     if caller.scope != "household":
         raise HTTPException(403, "this needs the household's full token")
     return household
 
 
-ManagedHousehold = Annotated[Household, Depends(_managed_household)]
+FullyOwnHousehold = Annotated[Household, Depends(_fully_own_household)]
 
 
 def _transaction(request: Request, service: TheService, caller: Caller) -> Iterator[Connection]:

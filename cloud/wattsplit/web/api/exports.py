@@ -19,7 +19,7 @@ from wattsplit.store import households
 from wattsplit.store.history import StoredHistory
 from wattsplit.store.tariffs import load_tariffs
 from wattsplit.web.api.archive import write_archive
-from wattsplit.web.api.deps import ManagedHousehold, OwnHistory, TheService
+from wattsplit.web.api.deps import FullyOwnHousehold, OwnHistory, TheService
 from wattsplit.web.api.queries import AskedSpan, IntervalEdges, OwnTariffs
 from wattsplit.web.api.turns import Turns
 
@@ -76,7 +76,7 @@ def export_power(history: OwnHistory, span: AskedSpan, format: Format = "csv") -
 
 
 @router.get("/all", **_sends("zip"))
-def export_all(household: ManagedHousehold, request: Request, service: TheService) -> Response:
+def export_all(household: FullyOwnHousehold, request: Request, service: TheService) -> Response:
     """Every measurement, setting and record, and the results. It holds no token or password."""
     chunks = _archive_chunks(service, request.app.state.export_turns, household.id)
     return _ArchiveResponse(chunks, **_attachment("everything", "zip"))

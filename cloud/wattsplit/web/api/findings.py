@@ -14,7 +14,7 @@ from wattsplit.service.live.findings import findings_for
 from wattsplit.store import alerts
 from wattsplit.store.database import now_ms
 from wattsplit.store.tariffs import load_tariffs
-from wattsplit.web.api.deps import Db, ManagedHousehold, OwnHistory, TheService
+from wattsplit.web.api.deps import Db, FullyOwnHousehold, OwnHistory, TheService
 from wattsplit.web.api.queries import Page
 
 router = APIRouter(prefix="/households/{household_id}", tags=["findings"])
@@ -35,13 +35,13 @@ def list_findings(history: OwnHistory, db: Db) -> Page[Finding]:
 
 
 @router.get("/alert-destination")
-def read_alert_destination(household: ManagedHousehold, service: TheService, db: Db) -> DestinationView:
+def read_alert_destination(household: FullyOwnHousehold, service: TheService, db: Db) -> DestinationView:
     return _view(service, db, household.id)
 
 
 @router.put("/alert-destination")
 def set_alert_destination(
-    household: ManagedHousehold, destination: Destination, service: TheService
+    household: FullyOwnHousehold, destination: Destination, service: TheService
 ) -> DestinationView:
     """Send urgent findings to this address, by one of the operator's channels."""
     delivery.check(destination, service.config.notify_channels)
@@ -51,12 +51,12 @@ def set_alert_destination(
 
 
 @router.delete("/alert-destination", status_code=204)
-def remove_alert_destination(household: ManagedHousehold, db: Db) -> None:
+def remove_alert_destination(household: FullyOwnHousehold, db: Db) -> None:
     delivery.remove_destination(db, household.id)
 
 
 @router.post("/alert-destination/test", status_code=202)
-def send_test_alert(household: ManagedHousehold, db: Db) -> None:
+def send_test_alert(household: FullyOwnHousehold, db: Db) -> None:
     """The message goes out within a minute or so."""
     if delivery.destination_of(db, household.id) is None:
         raise InputError("there is no destination to test: set one first")

@@ -14,7 +14,7 @@ from wattsplit.service.admin.enrolment import report_url
 from wattsplit.store import accesses, tokens
 from wattsplit.store.database import moment
 from wattsplit.store.tokens import Scope, Token
-from wattsplit.web.api.deps import BaseUrl, Caller, Db, ManagedHousehold, set_cookie
+from wattsplit.web.api.deps import BaseUrl, Caller, Db, FullyOwnHousehold, set_cookie
 from wattsplit.web.api.queries import Limit, Offset, Page
 
 router = APIRouter(tags=["tokens"])
@@ -58,21 +58,21 @@ def read_own_token(caller: Caller) -> TokenView:
 
 
 @router.get("/households/{household_id}/tokens")
-def list_tokens(household: ManagedHousehold, db: Db, offset: Offset = 0, limit: Limit = 100) -> Page[TokenView]:
+def list_tokens(household: FullyOwnHousehold, db: Db, offset: Offset = 0, limit: Limit = 100) -> Page[TokenView]:
     """Every token ever issued for the household, by anyone, the newest first."""
     found = tokens.list_for(db, household.id)
     return Page([_view(token) for token in found[offset : offset + limit]], len(found))
 
 
 @router.post("/households/{household_id}/tokens", status_code=201)
-def issue_token(household: ManagedHousehold, wish: TokenWish, base_url: BaseUrl, db: Db) -> NewToken:
+def issue_token(household: FullyOwnHousehold, wish: TokenWish, base_url: BaseUrl, db: Db) -> NewToken:
     token, secret = tokens.issue(db, household.id, wish.scope, label=wish.label.strip(), issued_by="household")
     return _new(token, secret, report_url(base_url, household.id, secret))
 
 
 @router.post("/households/{household_id}/tokens/replacement", status_code=201)
 def replace_all_tokens(
-    request: Request, response: Response, household: ManagedHousehold, base_url: BaseUrl, db: Db
+    request: Request, response: Response, household: FullyOwnHousehold, base_url: BaseUrl, db: Db
 ) -> NewToken:
     """Revoke every token, the caller's too, end open enrolment codes and any recovery, and issue one full token."""
     token, secret = replace_tokens(db, household.id, accesses.HOUSEHOLD)
@@ -82,7 +82,7 @@ def replace_all_tokens(
 
 
 @router.delete("/households/{household_id}/tokens/{token_id}", status_code=204)
-def revoke_token(household: ManagedHousehold, token_id: str, db: Db) -> None:
+def revoke_token(household: FullyOwnHousehold, token_id: str, db: Db) -> None:
     """It stops working at once."""
     tokens.revoke(db, household.id, token_id)
     if not any(token.scope == "household" and not token.revoked_ms for token in tokens.list_for(db, household.id)):

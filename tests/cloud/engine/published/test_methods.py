@@ -80,7 +80,7 @@ def test_a_home_of_many_loads_lists_only_so_many(method):
     watts = np.tile(60 * 1.17 ** np.arange(40), 10)
     analysis = analyse(
         np.repeat(
-            np.column_stack([0 * watts, watts]).ravel(), np.ravel([(20, 1 + 9e4 // w) for w in watts]).astype(int)
+            np.column_stack([0 * watts, watts]).ravel() + 40, np.ravel([(20, 1 + 9e4 // w) for w in watts]).astype(int)
         ),
         method,
     )
