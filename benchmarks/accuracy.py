@@ -3,6 +3,7 @@
 import argparse
 import re
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
@@ -10,17 +11,19 @@ import numpy as np
 
 from benchmarks.scoring import Trial, means, scorer
 from benchmarks.stack import HOMES
+from benchmarks.transplants import transplants
 from wattsplit.core.kinds import TYPE_NAMES, UNKNOWN
 from wattsplit.core.span import DAY_MS, HOUR_MS, Span
-from wattsplit.engine.auto import detection, method, pairing, recognition
+from wattsplit.engine.auto import detection, method, pairing, place
+from wattsplit.engine.auto.network import WEIGHTS_FILE
 from wattsplit.engine.model import HomeModel
 from wattsplit.engine.pipeline import update
 from wattsplit.engine.settings import Correction
 from wattsplit.engine.usage import Usage
 from wattsplit.results.analysis import Analysis
-from wattsplit.simulate.catalogue import KINDS
+from wattsplit.simulate.home import workshops
+from wattsplit.simulate.household import DAY_S
 from wattsplit.simulate.meter import Meter, solar_w
-from wattsplit.simulate.parts import DAY_S, Workshop
 
 _LONGEST_FED_DAYS = 40
 
@@ -30,35 +33,41 @@ def _row(label: str, values: Any) -> None:
 
 
 def homes(trials: list[Trial]) -> None:
-    print("| Home | matched | named | share of energy named / in any appliance or always-on |")
+    print("| Home | matched | named | energy named / explained | misnamed / nameless share of the list |")
     rows = []
     for trial in trials:
         analysis = trial.analyse(trial.record())
-        summary = analysis.summary()
+        summary, series = analysis.summary(), analysis.series()
         named = sum(one.kwh for one in summary.appliances if one.type != UNKNOWN) / summary.total_kwh
-        rows.append([*means(trial.scores(analysis.series())), named, 1 - summary.other_kwh / summary.total_kwh])
+        nameless = float(np.mean([one.type == UNKNOWN for one in summary.appliances if not one.minor]))
+        explained = 1 - summary.other_kwh / summary.total_kwh
+        rows.append([*means(trial.scores(series)), named, explained, trial.misnamed(series), nameless])
         _row(trial.name, rows[-1])
     _row("mean", np.mean(rows, axis=0))
 
 
-def stages(trials: list[Trial]) -> None:
-    def first_look(trace: Any, bursts: Any, networks: Any, hint: float) -> Any:
-        return networks["burst"].probabilities(recognition.burst_features(trace, bursts, hint))
+def _scores(trial: Trial) -> np.ndarray:
+    return means(trial.scores(trial.analyse(trial.record()).series()))
 
+
+def stages(trials: list[Trial]) -> None:
     without = {
         "later pairing passes": (pairing, "PASSES", pairing.PASSES[:1]),
-        "spreading over the graphs": (detection, "recognise", first_look),
+        "spreading over the graphs": (detection, "second_look", lambda _, __, look, *___: look.probabilities),
         "fridge chains": (detection, "find_chains", lambda *_: []),
-        "the slow trace's remainder": (method, "share_out", lambda *_: {}),
-        "the time zone's hint": (method, "voltage_hint", lambda _: 0.0),
+        "the remainder": (method, "share_out", lambda *_: {}),
+        "the time zone's hints": (place, "voltage_hint", lambda _: 0.0),
     }
     print("| Without | matched | named |")
     for label, (module, name, stand_in) in without.items():
         with patch.object(module, name, stand_in):
-            _row(
-                label,
-                np.mean([means(trial.scores(trial.analyse(trial.record()).series())) for trial in trials], axis=0),
-            )
+            _row(label, np.mean([_scores(trial) for trial in trials], axis=0))
+
+
+def minutes(trials: list[Trial]) -> None:
+    print("| Home | named, as recorded | named, averaged to 60 s |")
+    for trial in (trial for trial in trials if trial.period_s < 60):
+        _row(trial.name, [*_scores(trial)[2:], *_scores(Trial(trial.folder, trial.networks, 60))[2:]])
 
 
 def _true_share(trial: Trial, watts: np.ndarray, true_w: np.ndarray) -> float:
@@ -67,26 +76,22 @@ def _true_share(trial: Trial, watts: np.ndarray, true_w: np.ndarray) -> float:
 
 
 def names(trials: list[Trial]) -> None:
-    right, shown, covered, scored, unverifiable = 0, 0, 0, 0, 0
+    """A name is checked where the load is mostly a sub-metered appliance, or where the home meters that family."""
+    checked = []
     for trial in trials:
         analysis = trial.analyse(trial.record())
-        power_w, found = trial.power_w(analysis), set()
-        for one in analysis.summary().appliances:
+        power_w, families = trial.power_w(analysis), trial.scored_families()
+        for one in (one for one in analysis.summary().appliances if one.type != UNKNOWN and one.id in power_w):
             family = scorer().family(one.type)
-            if one.confident and one.id in power_w:
-                owners = [
-                    f for f in trial.scored_families() if _true_share(trial, power_w[one.id], trial.truth_w(f)) > 0.5
-                ]
-                if not owners and family not in trial.scored_families():
-                    unverifiable += 1
-                    continue
-                shown, right = shown + 1, right + (family in owners)
-                found |= {family} & set(owners)
+            owners = [f for f in families if _true_share(trial, power_w[one.id], trial.truth_w(f)) > 0.5]
+            if owners or family in families:
+                checked.append((one.confident, family in owners, one.kwh / trial.home.meta["days"]))
                 if family not in owners:
-                    print(f"{trial.name}: {one.name} ({one.confidence}) is not the sub-metered one. {one.reason}")
-        covered, scored = covered + len(found), scored + len(trial.scored_families())
-    print(f"Confident names: {right} of {shown} right, {unverifiable} more without a sub-meter to check them by.")
-    print(f"They cover {covered} of the {scored} scored appliances that have a type.")
+                    print(f"{trial.name}: {one.name} ({one.confidence}, {one.kwh:.1f} kWh) is not the sub-metered one")
+    confident, right, daily_kwh = np.transpose(checked)
+    for label, which in (("confident", confident == 1), ("likely", confident == 0)):
+        share = right[which] @ daily_kwh[which] / max(daily_kwh[which].sum(), 1e-9)
+        print(f"Names shown as {label}: {right[which].sum():.0f} of {which.sum()} right, {share:.1%} by kWh a day.")
 
 
 def _one_correction(trial: Trial, analysis: Analysis, family: str, number: int) -> Correction | None:
@@ -114,33 +119,12 @@ def corrections(trials: list[Trial]) -> None:
     _row("mean", np.mean(rows, axis=0))
 
 
-def _added(trial: Trial, seed: int) -> tuple[Workshop, Meter]:
-    t_s = trial.home.t - trial.home.t[0] // DAY_S * DAY_S
-    low_voltage = recognition.voltage_hint(trial.settings.timezone) > 0
-    return Workshop(np.random.default_rng(seed), t_s[-1] / DAY_S, low_voltage), Meter(t_s)
-
-
-def slow_loads(trials: list[Trial]) -> None:
-    for kind in ("ev_charger", "heat_pump"):
-        errors = {}
-        for seed, trial in enumerate(trial for trial in trials if kind not in trial.home.table):
-            shop, meter = _added(trial, seed)
-            watts = meter.read(KINDS[kind].make(shop))
-            found_kwh = sum(
-                one.kwh for one in trial.analyse(trial.record(watts)).summary().appliances if one.type == kind
-            )
-            errors[trial.name] = found_kwh / (watts @ trial.home.seconds / 3.6e6) - 1
-        within = sum(abs(error) <= 0.15 for error in errors.values())
-        print(
-            f"Simulated {kind}: named and within 15 % in {within} of {len(errors)}:",
-            *(f"{k} {e:+.0%}" for k, e in errors.items()),
-        )
-
-
 def solar(trials: list[Trial]) -> None:
     rows = []
     for seed, trial in enumerate(trials):
-        recordings = trial.record(), trial.record(-solar_w(*_added(trial, seed), 4000))
+        t_s = trial.home.t - trial.home.t[0] // DAY_S * DAY_S
+        shop = next(workshops(seed, t_s[-1] / DAY_S, 230))
+        recordings = trial.record(), trial.record(-solar_w(shop, Meter(t_s), 4000))
         with patch("sys.stderr"):  # the scorer remarks that loads exceed a net meter
             rows.append([means(trial.scores(trial.analyse(recording).series())) for recording in recordings])
     _row("no solar", np.mean(rows, axis=0)[0])
@@ -170,7 +154,9 @@ def hourly(trials: list[Trial]) -> None:
         whole = means(trial.scores(fed.series()))
         for count, hour in enumerate(hours.tolist(), start=1):
             new, days = Span(hour * HOUR_MS, (hour + 1) * HOUR_MS), np.unique(hours[:count] // 24).tolist()
-            for step in update(recording.between(Span(0, new.end_ms)).between, days, new, model, trial.settings):
+            with trial.using_its_networks():
+                steps = list(update(recording.between(Span(0, new.end_ms)).between, days, new, model, trial.settings))
+            for step in steps:
                 model = step.model
                 for day in days:
                     if step.usage and step.usage.span.start_ms <= day * DAY_MS < step.usage.span.end_ms:
@@ -183,7 +169,7 @@ def hourly(trials: list[Trial]) -> None:
 
 
 PARTS: dict[str, Callable[[list[Trial]], None]] = {
-    part.__name__: part for part in (homes, stages, names, corrections, slow_loads, solar, first_days, hourly)
+    part.__name__: part for part in (homes, names, minutes, transplants, stages, corrections, solar, first_days, hourly)
 }
 
 
@@ -191,12 +177,18 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(PARTS)} (default: all)")
     parser.add_argument("--only", default="", metavar="REGEX", help="the homes to use")
+    parser.add_argument(
+        "--networks", nargs=2, action="append", default=[], metavar=("REGEX", "FILE"), help="for the homes that match"
+    )
     options = parser.parse_args()
     folders = [meta.parent for meta in sorted(HOMES.glob("*/meta.json")) if re.search(options.only, meta.parent.name)]
     if not folders:
         print("Skipped: there are no such homes in ../shared/homes.")
         return
-    trials = [Trial(folder) for folder in folders]
+    trials = [
+        Trial(folder, next((Path(f) for regex, f in options.networks if re.search(regex, folder.name)), WEIGHTS_FILE))
+        for folder in folders
+    ]
     for name in options.parts or PARTS:
         print(f"\n## {name}")
         PARTS[name](trials)

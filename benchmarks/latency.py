@@ -37,7 +37,7 @@ class Household:
         )
         self.latest: dict[str, str] = {}  # the latest payload of each topic on the household's broker
         self.on: dict[str, set[int]] = {}  # what each place says is on
-        past = simulate_home(1, 4, 5, now_ms() - 4 * DAY_MS - 60_000, types=("fridge", "kettle"))
+        past = simulate_home(8, 4, 5, now_ms() - 4 * DAY_MS - 60_000, types=("fridge", "kettle"))
         log = "".join(f"{t_ms // 1000},{watts}\n" for t_ms, watts in zip(past.t_ms, past.mains_w, strict=True))
         files = {"file": ("log.csv", "timestamp,power\n" + log)}
         httpx2.post(f"{self.url}/uploads", files=files, headers=self.headers, timeout=120).raise_for_status()

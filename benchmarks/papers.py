@@ -4,6 +4,7 @@ The real homes are read from ../shared/homes, and those rows are skipped without
 """
 
 import argparse
+import json
 from statistics import fmean
 
 import numpy as np
@@ -120,6 +121,8 @@ def measure_accuracy() -> None:
         show(f"  each of {len(pairs)} cluster pairs labelled", paper_f, evaluate(home, pairs))
         printed = Settings("sts-ugsp", parameters={"merge_within": 1})
         show("  merging every small cluster, as printed", paper_f, evaluate(home, found_loads(home, printed)))
+        timezone = json.loads((HOMES / name / "meta.json").read_text())["timezone"]
+        show("  auto", paper_f, evaluate(home, found_loads(home, Settings(timezone=timezone))))
 
 
 def main() -> None:

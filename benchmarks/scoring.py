@@ -1,16 +1,20 @@
 """The default engine on the sub-metered homes, scored by the reference scorer."""
 
 import importlib.util
+import os
 import sys
+from contextlib import AbstractContextManager
 from functools import cache
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 
 from benchmarks.stack import REFERENCE
 from wattsplit.core.readings import Readings
 from wattsplit.core.recording import Recording
+from wattsplit.engine.auto.network import WEIGHTS_FILE
 from wattsplit.engine.settings import Correction, Settings
 from wattsplit.extraction import extract
 from wattsplit.results.analysis import Analysis
@@ -28,11 +32,14 @@ def scorer() -> Any:
 
 
 class Trial:
-    """One home."""
+    """One home, perhaps averaged to a longer period, and the networks to analyse it with."""
 
-    def __init__(self, folder: Path) -> None:
-        self.home = scorer().Home(folder)
-        self.name, self.period_s = folder.name, self.home.meta["period_s"]
+    def __init__(self, folder: Path, networks: Path = WEIGHTS_FILE, period_s: int = 0) -> None:
+        self.folder, self.networks, self.home = folder, networks, scorer().Home(folder)
+        self.name, self.period_s = folder.name, max(self.home.meta["period_s"], period_s)
+        if period_s > self.home.meta["period_s"]:
+            scored, self.home = self.home.meta["scored"], scorer().Home(folder, period_s)
+            self.home.meta["scored"] = scored  # the scorer keeps only heavy loads when it averages
         self.t_ms, self.mains_w = self.home.t * 1000, self.home.table["mains"].to_numpy(float)
         self.settings = Settings(timezone=self.home.meta["timezone"])
 
@@ -42,7 +49,14 @@ class Trial:
 
     def analyse(self, recording: Recording, *corrections: Correction, before: Analysis | None = None) -> Analysis:
         settings = Settings(timezone=self.settings.timezone, corrections=corrections)
-        return Analysis(recording, settings, model=before.model if before else None)
+        with self.using_its_networks():
+            return Analysis(recording, settings, model=before.model if before else None)
+
+    def using_its_networks(self) -> AbstractContextManager[object]:
+        return patch.dict(os.environ, WATTSPLIT_NETWORKS=str(self.networks))
+
+    def misnamed(self, series: Any) -> float:
+        return scorer().misnamed_share(self.home, scorer().on_rows(self.home, series.to_pandas()))
 
     def scores(self, series: Any) -> list[Any]:
         return scorer().score(self.home, series.to_pandas())

@@ -5,7 +5,7 @@ import pytest
 from tests.reference import reference_path
 from wattsplit.core.errors import InputError
 from wattsplit.simulate import simulate_home
-from wattsplit.simulate.catalogue import KINDS
+from wattsplit.simulate.catalogue import MODELS
 
 
 def test_a_seed_gives_one_home_and_another_load_leaves_the_rest_alone():
@@ -16,7 +16,7 @@ def test_a_seed_gives_one_home_and_another_load_leaves_the_rest_alone():
 
 @pytest.mark.parametrize("mains_v", [120, 230])
 def test_every_kind_draws_power_and_the_phases_add_up(mains_v):
-    home = simulate_home(1, days=10, period_s=10, types=list(KINDS), mains_v=mains_v, phases=3, solar_kw=3, means=True)
+    home = simulate_home(1, days=10, period_s=10, types=list(MODELS), mains_v=mains_v, phases=3, solar_kw=3, means=True)
     assert all(watts.min() >= 0 and watts.max() > 10 for watts in home.truth.values())
     np.testing.assert_allclose(sum(home.phases_w), home.mains_w, atol=0.01)
     assert [one.channel.label for one in home.readings()] == ["grid", "grid.l1", "grid.l2", "grid.l3", "solar"]

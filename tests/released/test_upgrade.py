@@ -18,7 +18,7 @@ from tests.stack import bearer, deliver
 from wattsplit.service.config import Config
 from wattsplit.service.context import Service
 from wattsplit.service.worker.job import catch_up
-from wattsplit.store import uploads
+from wattsplit.store import backlog, uploads
 from wattsplit.web.app import create_app
 from wattsplit_edge.spool import Spool
 
@@ -80,3 +80,13 @@ def test_its_upload_is_listed_and_can_be_removed(stored, service, get):
         uploads.remove(db, stored["household_id"], upload["id"])
     catch_up(service.database)
     assert get("summary")["total_kwh"] == pytest.approx(agents_kwh, abs=0.001)
+
+
+def test_ids_and_names_stay_with_their_appliances_under_the_present_engine(stored, service, get):
+    with service.database.write() as db:
+        backlog.reanalyse(db, stored["household_id"])
+    catch_up(service.database)
+    now = {one["id"]: one for one in get("summary")["appliances"]}
+    for one in stored["answers"]["summary"]["appliances"]:
+        assert now[one["id"]]["name"] == one["name"]
+        assert now[one["id"]]["kwh"] == pytest.approx(one["kwh"], rel=0.35)

@@ -29,7 +29,10 @@ class Method(Protocol):
         """Raise InputError for a parameter or device that the method cannot use."""
 
     def learn(self, mains: Mains, model: HomeModel, settings: Settings) -> HomeModel:
-        """Bring `appliances`, `memory`, `next_id` and `notes` up to date. Successive calls may overlap in time."""
+        """Bring `appliances`, `memory`, `next_id` and `notes` up to date.
+
+        Successive calls may overlap in time, or go back. `model.settled.memory` is that of the window before this one.
+        """
 
     def assign(self, mains: Mains, model: HomeModel, settings: Settings) -> tuple[Rows, Rows]:
         """The runs (RUN, `kwh` left at zero) and the power (PIECE) of the model's appliances.

@@ -5,6 +5,7 @@ from typing import Any
 
 from wattsplit.core.kinds import UNKNOWN
 from wattsplit.core.words import format_power
+from wattsplit.engine.settings import Settings
 
 MAX_APPLIANCES = 25
 CONFIDENT = 0.8  # a name at or above this is shown as confident
@@ -34,6 +35,7 @@ class Appliance:
     reason: str = ""
     guesses: tuple[Guess, ...] = ()
     states: tuple[State, ...] = ()  # the main one first
+    minor: bool = False  # nameless and small: it shares one line with its like, until the household speaks of it
 
 
 @dataclass(frozen=True)
@@ -81,6 +83,15 @@ class Lesson:
 
 
 @dataclass(frozen=True)
+class Checkpoint:
+    """What had been learned at the end of a window of days. Later windows are learned from here."""
+
+    until_ms: int = 0
+    supply: Supply = Supply()
+    memory: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
 class HomeModel:
     method: str = ""
     appliances: tuple[Appliance, ...] = ()
@@ -91,10 +102,16 @@ class HomeModel:
     supply: Supply = Supply()
     verdict: Verdict = Verdict()
     learned_until_ms: int = 0
+    data_until_ms: int = 0  # the end of the last day with data, when it last learned
     taught: tuple[int, ...] = ()  # ids of the corrections that the stored results reflect
     lessons: tuple[Lesson, ...] = ()
     memory: dict[str, Any] = field(default_factory=dict)  # the method's own, as plain JSON values
+    settled: Checkpoint = field(default_factory=Checkpoint)  # of the last window that new data cannot change
     set_aside: tuple["HomeModel", ...] = ()  # what other methods had learned, for when the household goes back to one
+
+    def spoken_of(self, settings: Settings) -> set[int]:
+        """The ids of the appliances that a correction refers to, by id or by one of their runs."""
+        return settings.spoken_of | {lesson.identifies_id for lesson in self.lessons if lesson.identifies_id}
 
     def for_method(self, method: str) -> "HomeModel":
         models = {one.method: one for one in (*self.set_aside, replace(self, set_aside=())) if one.method}

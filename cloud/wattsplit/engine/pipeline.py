@@ -4,6 +4,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from wattsplit.engine.judge.sitting import Judge
 from wattsplit.engine.lessons import apply_lessons, take_lessons
 from wattsplit.engine.mains import Mains
 from wattsplit.engine.methods import Method, load_method
-from wattsplit.engine.model import HomeModel, Supply, Verdict
+from wattsplit.engine.model import Checkpoint, HomeModel, Supply, Verdict
 from wattsplit.engine.settings import DEFAULT_METHOD, Settings
 from wattsplit.engine.submeters import list_submeters, submeter_loads
 from wattsplit.engine.supply import assess_supply, supply_notes
@@ -22,6 +23,7 @@ from wattsplit.engine.usage import PIECE, RUN, Energy, Usage
 
 COARSEST_PERIOD_MS = 150_000
 _YOUNG_DAYS = 2
+_SETTLED_AFTER_DAYS = 3  # by then late batches have come, and the judge of readings has seen what follows
 _LATE_DATA_MS = 6 * HOUR_MS
 
 Reader = Callable[[Span], Recording]
@@ -81,19 +83,23 @@ def _instalments(
     if not _learning_is_due(all_days, changed, model):
         yield Instalment(model, _usage(mains_around(_span_of(stale)), _span_of(stale), model, method, settings), None)
         return
-    windows = _windows(all_days, days_in(all_days, changed), method.LEARNING_DAYS)
-    stretches = _prepared_ahead(
-        (mains_around(_span_of(window)) for window in windows), model.supply, method, settings, ahead
-    )
-    for window, following, (mains, supply) in zip(windows, [*windows[1:], None], stretches, strict=True):
+    if changed.start_ms < model.settled.until_ms or model.settled.until_ms > all_days[-1] * DAY_MS:
+        model = replace(model, settled=Checkpoint())
+    model = replace(model, data_until_ms=_span_of(all_days).end_ms)
+    windows = _windows(all_days, model.settled.until_ms, method.LEARNING_DAYS)
+    stretches = (mains_around(window.seen) for window in windows)
+    settled, usages = model.settled, []
+    for window, (mains, supply) in zip(
+        windows, _prepared_ahead(stretches, settled.supply, method, settings, ahead), strict=True
+    ):
         model = _learn(mains, replace(model, supply=supply), method, settings)
-        span = _span_of(window if following is None else window[window < following[0]])
-        usage = _usage(mains, span, model, method, settings)
-        if following is None and window[-1] < all_days[-1]:
-            # Old data that arrives late must not leave the model as the home was then.
-            latest = mains_around(_span_of(all_days[-method.LEARNING_DAYS :]))
-            model = _learn(latest, replace(model, supply=assess_supply(latest, supply)), method, settings)
-        yield Instalment(model, usage, None if following is None else Span(span.end_ms, changed.end_ms))
+        memory = model.memory if _can_be_split(mains) else model.settled.memory
+        model = replace(model, settled=Checkpoint(window.own.end_ms, supply, memory))
+        usages.append(_usage(mains, window.own, model, method, settings))
+        if window.is_settled:
+            settled = model.settled
+            yield Instalment(model, usages.pop(), Span(window.own.end_ms, model.data_until_ms))
+    yield Instalment(replace(model, settled=settled), Usage.join(usages), None)
 
 
 def _prepared_ahead(
@@ -143,11 +149,23 @@ def _learning_is_due(days: np.ndarray, changed: Span, model: HomeModel) -> bool:
     )
 
 
-def _windows(days: np.ndarray, new_days: np.ndarray, size: int) -> list[np.ndarray]:
-    """Runs of `size` days with data that cover the new ones. The last reaches back, to be as long as the others."""
-    first, last = np.searchsorted(days, new_days[[0, -1]]) if len(new_days) else (len(days) - 1,) * 2
-    ends = {min(max(end, size), len(days)) for end in (*range(first + size, last + 1, size), last + 1)}
-    return [days[max(end - size, 0) : end] for end in sorted(ends)]
+class _Window(NamedTuple):
+    seen: Span  # what it learns from
+    own: Span  # what it gives the results of
+    is_settled: bool
+
+
+def _windows(days: np.ndarray, from_ms: int, size: int) -> list[_Window]:
+    """Runs of `size` days with data, one after another. The last reaches back, to be as long as the others.
+
+    They lie in the same places however the data arrived, so the same data gives the same results.
+    """
+    windows = []
+    for first in range(np.searchsorted(days, from_ms // DAY_MS), len(days), size):
+        end = min(first + size, len(days))
+        seen, own = _span_of(days[max(end - size, 0) : end]), _span_of(days[first:end])
+        windows.append(_Window(seen, own, end + _SETTLED_AFTER_DAYS < len(days)))
+    return windows
 
 
 def _learn(mains: Mains, model: HomeModel, method: Method, settings: Settings) -> HomeModel:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from wattsplit.core.kinds import TYPE_NAMES, UNKNOWN
 from wattsplit.engine.model import Appliance, HomeModel, Lesson, State, unknown_name
-from wattsplit.engine.settings import Correction
+from wattsplit.engine.settings import Correction, Settings
 
 _SAID_BY_HOUSEHOLD = "You said what it is."
 
@@ -24,7 +24,10 @@ class Roster:
 
 
 def make_roster(model: HomeModel, corrections: Iterable[Correction] = ()) -> Roster:
-    roster = Roster({appliance.id: appliance for appliance in model.appliances}, dict(model.merged_into))
+    corrections = tuple(corrections)
+    spoken_of = model.spoken_of(Settings(corrections=corrections))
+    found = {one.id: replace(one, minor=one.minor and one.id not in spoken_of) for one in model.appliances}
+    roster = Roster(found, dict(model.merged_into))
     appliances = roster.appliances
     own_names: dict[int, str] = {}
     lessons = {lesson.correction_id: lesson for lesson in model.lessons}

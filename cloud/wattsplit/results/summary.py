@@ -24,6 +24,7 @@ class ApplianceSummary:
     confident: bool
     reason: str
     guesses: tuple[Guess, ...]
+    minor: bool  # nameless and small, so lists show it in one line with its like
 
 
 @dataclass(frozen=True)
@@ -63,6 +64,7 @@ def summarise(history: History, span: Span | None = None) -> Summary:
             appliance.confidence >= CONFIDENT,
             appliance.reason,
             appliance.guesses,
+            appliance.minor,
         )
         for key, appliance in history.roster.appliances.items()
     ]

@@ -3,13 +3,17 @@
 import textwrap
 
 from wattsplit.core.kinds import TYPE_NAMES, UNKNOWN
+from wattsplit.core.words import count
 from wattsplit.results.summary import ApplianceSummary, Summary
 
 _TEXT_WIDTH = 100
 
 
 def format_summary(summary: Summary) -> str:
-    rows = [(_name(one), one.kwh, str(one.runs), _explanation(one)) for one in summary.appliances]
+    rows = [(_name(one), one.kwh, str(one.runs), _explanation(one)) for one in summary.appliances if not one.minor]
+    if minor := [one for one in summary.appliances if one.minor]:
+        name, runs = count(len(minor), "small unknown load"), str(sum(one.runs for one in minor))
+        rows.append((name, sum(one.kwh for one in minor), runs, "Each is under 1% of the energy; --json lists them."))
     rows += [("Always on", summary.always_on_kwh, "", ""), ("Other", summary.other_kwh, "", "")]
     rows.append(("Total", summary.total_kwh, "", f"{summary.coverage:.0%} of the time has data"))
     width, digits = max(len(row[0]) for row in rows), 1 if summary.total_kwh >= 10 else 3

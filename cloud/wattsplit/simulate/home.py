@@ -1,20 +1,24 @@
 """A whole simulated home."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import count
 
 import numpy as np
 from numpy.typing import NDArray
 
 from wattsplit.core.errors import InputError
 from wattsplit.core.readings import Readings
-from wattsplit.simulate.catalogue import KINDS, furnish
+from wattsplit.simulate.catalogue import MODELS, furnish
+from wattsplit.simulate.household import DAY_S, HOUR_S, Household
 from wattsplit.simulate.meter import Meter, solar_w
-from wattsplit.simulate.parts import DAY_S, HOUR_S, Profile, Workshop
+from wattsplit.simulate.parts import Profile, Workshop
 from wattsplit_shared.channel import GRID, SOLAR, Channel
 
 DEFAULT_START_MS = 1_767_571_200_000  # Monday 5 January 2026
+_TURNING_W = 200  # a motor that draws this much is turning
+_MOST_ON_A_PHASE_W = 10_000
 
 
 @dataclass(frozen=True)
@@ -38,6 +42,12 @@ class SimulatedHome:
         return series
 
 
+def workshops(seed: int, days: float, mains_v: int, stretch: float = 0) -> Iterator[Workshop]:
+    """Each part of a home has its own generator, so that adding a load leaves the others as they were."""
+    home = Household.draw(np.random.default_rng(seed), days, low_voltage=mains_v < 180)
+    return (Workshop(np.random.default_rng([seed, part, 1]), days, home, stretch) for part in count())
+
+
 def simulate_home(
     seed: int,
     days: float = 14,
@@ -48,36 +58,40 @@ def simulate_home(
     solar_kw: float = 0,
     phases: int = 1,
     means: bool = False,
+    stretch: float = 0,
 ) -> SimulatedHome:
     """A home whose clock is UTC. `types` lists kinds from the catalogue; by default the seed chooses them.
 
-    With `means`, each reading is the mean of its period and not a spot reading.
+    With `means`, each reading is the mean of its period and not a spot reading. `stretch` widens every range of
+    ratings and durations by that share of it at each end, which gives homes unlike any that the engine learned from.
     """
-    if unknown := set(types or ()) - set(KINDS):
-        raise InputError(f"the simulator has no {', '.join(sorted(unknown))}: it has {', '.join(KINDS)}")
+    if unknown := set(types or ()) - set(MODELS):
+        raise InputError(f"the simulator has no {', '.join(sorted(unknown))}: it has {', '.join(MODELS)}")
     period_ms = round(period_s * 1000)
     t_ms = start_ms + period_ms * np.arange(round(days * DAY_S / period_s), dtype=np.int64)
     meter = Meter((t_ms - start_ms + start_ms % (DAY_S * 1000)) / 1000, max(round(period_s), 1) if means else 1)
 
-    def workshop(part: int) -> Workshop:
-        # Each part has its own generator, so that adding a load leaves the others as they were.
-        return Workshop(np.random.default_rng([seed, part]), float(meter.t_s[-1] + 1) / DAY_S, mains_v < 180)
-
-    shop = workshop(0)
+    shops = workshops(seed, start_ms / 1000 % DAY_S / DAY_S + days, mains_v, stretch)
+    shop, furnished = next(shops), furnish(next(shops))
     # Power follows the square of the voltage, which drifts by a percent or so.
     voltage_effect = 1 + shop.between(0.004, 0.02) * (meter.wander(shop, 3 * HOUR_S) + 0.4 * meter.wander(shop, 200))
-    base_w = shop.between(40, 350) * (1 + 0.06 * meter.wander(shop, 2 * HOUR_S))
+    base_w = shop.between(35, 300) * shop.home.size**0.5 * (1 + 0.06 * meter.wander(shop, 2 * HOUR_S))
     base_w += shop.between(0.5, 5) * shop.rng.standard_normal(len(t_ms))
     phases_w = [base_w / phases for _ in range(phases)]
     reactive_var, truth, counts = base_w * shop.rng.uniform(-0.5, 0.4), {}, Counter[str]()
-    for part, name in enumerate(furnish(workshop(1)) if types is None else types, start=2):
-        kind, own = KINDS[name], workshop(part)
-        watts = meter.read(kind.make(own)) * voltage_effect
+    for name, own in zip(furnished if types is None else types, shops, strict=False):
+        kind = MODELS[name]
+        watts = meter.read(kind.make(own))
+        watts *= voltage_effect
         counts[kind.type] += 1
         truth[f"{kind.type}_{counts[kind.type]}"] = watts
-        reactive_var += np.minimum(watts, kind.motor_w) * own.between(0.15, 1.2)
-        for phase in range(phases) if watts.max() > 10_000 else [own.count(0, phases - 1)]:
-            phases_w[phase] += watts / (phases if watts.max() > 10_000 else 1)
+        if kind.motor_w:
+            reactive_var += np.minimum(watts, kind.motor_w) * own.between(0.15, 1.2)
+        if kind.idle_var:
+            reactive_var += np.minimum(watts / _TURNING_W, 1) ** 2 * own.around(kind.idle_var, 0.2)
+        wired_to = range(phases) if phases > 1 and watts.max() > _MOST_ON_A_PHASE_W else [own.count(0, phases - 1)]
+        for phase in wired_to:
+            phases_w[phase] += watts if len(wired_to) == 1 else watts / phases
     sun_w = solar_w(shop, meter, solar_kw * 1000).round(1) if solar_kw else None
     phases_w = [(watts - (0 if sun_w is None else sun_w / phases)).round(1) for watts in phases_w]
     mains_w = np.sum(phases_w, axis=0).round(1)

@@ -1,19 +1,17 @@
 """What simulated appliances are made of: habits, thermostats, motors. A profile is watts, second by second."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
+from wattsplit.simulate.household import DAY_S, HOUR_S, Household
+
 Profile: TypeAlias = NDArray[np.float64]
 Use: TypeAlias = tuple[float, Profile]  # seconds after the first local midnight, and what is drawn from then on
 Uses: TypeAlias = Iterator[Use]
-
-MINUTE_S = 60
-HOUR_S = 3600
-DAY_S = 86_400
 
 # Habits: (hour, spread in hours) of each peak.
 MEALS = ((7.7, 1.0), (12.7, 1.2), (18.5, 1.3))
@@ -21,6 +19,9 @@ DINNER = ((18.0, 1.1), (18.0, 1.1), (12.5, 1.2))
 DAYTIME = ((9.5, 2.0), (14.0, 2.5), (19.0, 2.0))
 EVENING = ((19.5, 2.0), (21.0, 1.5), (7.0, 1.0))
 MORNING = ((7.3, 0.9), (7.3, 0.9), (20.5, 1.5))
+_SHARE_AT_ODD_HOURS = 0.08
+_MOST_STRETCH = 1.25  # as a factor, or a wide range would stretch to what no socket can supply
+_SETTLED_AFTER = 7  # time constants
 
 
 @dataclass(frozen=True)
@@ -29,11 +30,21 @@ class Workshop:
 
     rng: np.random.Generator
     days: float
-    low_voltage: bool  # a 120 V country, where a socket gives 1.8 kW at most
+    home: Household
+    stretch: float = 0.0  # how far past each end of its range a value may lie, as a share of the range
+
+    @property
+    def low_voltage(self) -> bool:
+        """A 120 V country, where a socket gives 1.8 kW at most."""
+        return self.home.region == "north_america"
 
     def between(self, low: float, high: float) -> float:
         """Log-uniform, as ratings and durations are."""
-        return float(low * (high / low) ** self.rng.random())
+        beyond = min((high / low) ** self.stretch, _MOST_STRETCH)
+        return float(low / beyond * (high / low * beyond**2) ** self.rng.random())
+
+    def rating_w(self, at_230v: tuple[float, float], at_120v: tuple[float, float]) -> float:
+        return self.between(*(at_120v if self.low_voltage else at_230v))
 
     def around(self, typical: float, spread: float) -> float:
         return float(typical * np.exp(spread * self.rng.standard_normal()))
@@ -44,16 +55,29 @@ class Workshop:
     def count(self, low: int, high: int) -> int:
         return int(self.rng.integers(low, high + 1))
 
-    def uses(self, per_day: float, habit: Sequence[tuple[float, float]], make: Callable[[], Profile]) -> Uses:
-        """Uses at a household's habitual hours. One that would overlap the last waits for it."""
+    def times_s(self, per_day: float, habit: Sequence[tuple[float, float]]) -> NDArray[np.float64]:
+        """Times at the household's habitual hours, in order, on days when someone is at home."""
         count = max(self.rng.poisson(per_day * self.days), 1)
         hours, spreads = np.array(habit)[self.rng.integers(len(habit), size=count)].T
-        days = self.rng.integers(np.ceil(self.days), size=count)
+        days = self.rng.choice(np.flatnonzero(~self.home.away[: int(np.ceil(self.days))]), count)
+        hours = self.rng.normal(hours + self.home.lateness_h[days, hours.astype(int) % 24], 0.6 * spreads)
+        hours = np.where(self.rng.random(count) < _SHARE_AT_ODD_HOURS, self.rng.uniform(5, 26, count), hours)
+        return np.sort(days * DAY_S + hours % 24 * HOUR_S)
+
+    def uses(self, per_day: float, habit: Sequence[tuple[float, float]], make: Callable[[], Profile]) -> Uses:
+        return self.in_turn(self.times_s(per_day, habit), make)
+
+    def in_turn(self, wanted_s: Iterable[float], make: Callable[[], Profile]) -> Uses:
+        """A use at each time. One that would overlap the last waits for it."""
         free_s = 0.0
-        for wanted_s in np.sort(days * DAY_S + self.rng.normal(hours, spreads) * HOUR_S):
-            start_s, profile = max(wanted_s, free_s), make()
+        for at_s in wanted_s:
+            start_s, profile = max(at_s, free_s), make()
             free_s = start_s + len(profile) + self.between(20, 1200)
             yield start_s, profile
+
+    def daily(self, hour: float, make: Callable[[], Profile]) -> Uses:
+        """On a timer."""
+        return ((day * DAY_S + hour * HOUR_S, make()) for day in range(-1, int(self.days) + 1))
 
     def cycles(self, make: Callable[[float], tuple[Profile, float]]) -> Uses:
         """Day and night. `make` gives the profile that starts at a time, and the rest after it in seconds."""
@@ -65,11 +89,10 @@ class Workshop:
 
     def thermostat(self, watts: float, first_s: float, on_s: float, off_s: float, total_s: float) -> Profile:
         """An element that heats up, then holds a temperature."""
-        parts, elapsed_s = [flat(watts, first_s)], first_s
-        while elapsed_s < total_s:
-            parts += [flat(0, self.around(off_s, 0.15)), flat(watts, self.around(on_s, 0.18))]
-            elapsed_s += len(parts[-1]) + len(parts[-2])
-        return np.concatenate(parts)
+        cycles = int(np.ceil(max(total_s - first_s, 0) / max(on_s + off_s, 2)))
+        lengths_s = np.tile([off_s, on_s], cycles) * np.exp(self.between(0.03, 0.3) * self.rng.normal(size=2 * cycles))
+        lengths_s = np.maximum(np.append(first_s, lengths_s), 1).astype(np.int64)
+        return np.repeat(np.resize([float(watts), 0.0], len(lengths_s)), lengths_s)
 
     def interrupted(self, profile: Profile, times: int, pause_s: float) -> Profile:
         """With a few brief pauses, most of them early."""
@@ -91,7 +114,10 @@ class Workshop:
 
     def motor(self, watts: float, seconds: float, inrush: float, excess: float = 0.0, settle_s: float = 60) -> Profile:
         """`inrush` times the power in the first second, then an excess that dies away."""
-        profile = watts * (1 + excess * np.exp(-np.arange(max(int(seconds), 2)) / settle_s))
+        profile = flat(watts, max(seconds, 2))
+        if excess:
+            settling = profile[: int(_SETTLED_AFTER * settle_s)]
+            settling *= 1 + excess * np.exp(np.arange(len(settling)) / -settle_s)
         profile[0] *= 1 + (inrush - 1) * self.rng.random()
         return profile
 
@@ -103,6 +129,7 @@ def flat(watts: float, seconds: float) -> Profile:
 def overlay(base: Profile, extra: Profile, at_s: float = 0) -> Profile:
     """The sum of two profiles, the second of which starts later."""
     start = int(at_s)
-    total = np.pad(base, (0, max(start + len(extra) - len(base), 0)))
+    total = np.zeros(max(start + len(extra), len(base)))
+    total[: len(base)] = base
     total[start : start + len(extra)] += extra
     return total

@@ -2,13 +2,11 @@
 
 import numpy as np
 
+from wattsplit.simulate.household import DAY_S, HOUR_S, MINUTE_S
 from wattsplit.simulate.parts import (
-    DAY_S,
     DAYTIME,
     EVENING,
-    HOUR_S,
     MEALS,
-    MINUTE_S,
     MORNING,
     Profile,
     Uses,
@@ -17,16 +15,18 @@ from wattsplit.simulate.parts import (
     overlay,
 )
 
+_BASE_STEP_S = 5
+
 
 def light(shop: Workshop) -> Uses:
-    watts, usual_s = shop.between(12, 330), shop.between(2, 150) * MINUTE_S
+    watts, usual_s = shop.between(10, 420), shop.between(2, 150) * MINUTE_S
     per_day = min(shop.between(0.7, 8), 5 * HOUR_S / usual_s)
     return shop.uses(per_day, EVENING, lambda: flat(watts, min(shop.around(usual_s, 1.0), 9 * HOUR_S)))
 
 
 def screen(shop: Workshop) -> Uses:
     """A television or a computer."""
-    watts, unrest, pace_s = shop.between(35, 260), shop.between(0.02, 0.25), shop.between(3, 120)
+    watts, unrest, pace_s = shop.between(30, 380), shop.between(0.02, 0.25), shop.between(3, 120)
 
     def watch() -> Profile:
         seconds = min(shop.around(2 * HOUR_S, 0.7), 10 * HOUR_S)
@@ -69,38 +69,63 @@ def hair_dryer(shop: Workshop) -> Uses:
     return shop.uses(shop.between(0.15, 1.5), MORNING + DAYTIME, blow)
 
 
-def boiler(shop: Workshop) -> Uses:
-    """The pump or the fans of a gas boiler or furnace."""
-    watts = shop.between(250, 850) if shop.low_voltage else shop.between(50, 160)
-    on_s, lead_s, lead_w = shop.between(4, 45) * MINUTE_S, shop.between(15, 70), watts * shop.between(0.15, 0.5)
-    creep, together = shop.rng.uniform(-0.15, 0.15), shop.chance(0.35)
-    off_s, rests_at_night = on_s * shop.between(0.5, 4), shop.chance(0.5 if shop.low_voltage else 0.9)
-
-    def cycle(at_s: float) -> tuple[Profile, float]:
-        seconds = shop.around(on_s, 0.3) * (4 if shop.chance(0.1) else 1)
-        profile = overlay(
-            flat(lead_w, seconds),
-            shop.motor(watts, seconds + lead_s * (not together), 2.5, creep, 200),
-            lead_s * (not together),
-        )
-        rest_s = shop.around(off_s, 0.5) * (shop.between(3, 20) if shop.chance(0.15) else 1)
-        if rests_at_night and (at_s + rest_s + 2 * HOUR_S) % DAY_S < 8 * HOUR_S:
-            rest_s += 8 * HOUR_S - (at_s + rest_s + 2 * HOUR_S) % DAY_S
-        return profile, rest_s
-
-    return shop.cycles(cycle)
-
-
 def pump(shop: Workshop) -> Uses:
     """Anything that cycles briefly round the clock: a well pump, a hot tap, an aquarium heater."""
-    watts, on_s, off_s = shop.between(40, 1300), shop.between(8, 240), shop.between(8, 200) * MINUTE_S
+    watts, on_s, off_s = shop.between(40, 1600), shop.between(6, 300), shop.between(8, 240) * MINUTE_S
     inrush, spread = shop.between(1, 4), shop.between(0.05, 0.8)
     return shop.cycles(lambda _: (shop.motor(watts, shop.around(on_s, 0.2), inrush), shop.around(off_s, spread)))
 
 
+def pool_pump(shop: Workshop) -> Uses:
+    """On a timer, at one speed or at a few in turn."""
+    watts, hours = shop.between(500, 2600), shop.between(2.5, 12)
+    shares = [1.0, *(shop.between(0.1, 0.7) for _ in range(shop.count(1, 2) * shop.chance(0.4)))]
+
+    def filter_water() -> Profile:
+        profile = np.concatenate([shop.motor(watts * share, hours * HOUR_S / len(shares), 2, 0.05) for share in shares])
+        return profile * (1 + 0.008 * shop.wander(len(profile), 200))
+
+    return shop.daily(shop.rng.normal(9, 4), filter_water)
+
+
+def hot_tub(shop: Workshop) -> Uses:
+    """Its pump runs before, during and after the heater, and at times alone."""
+    heater_w, pump_w, lead_s = shop.rating_w((1500, 3100), (1200, 5600)), shop.between(120, 600), shop.between(30, 150)
+    heat_s, rest_s = shop.between(6, 40) * MINUTE_S, shop.between(1, 6) * HOUR_S
+
+    def cycle(_: float) -> tuple[Profile, float]:
+        heater = flat(heater_w * shop.chance(0.8), shop.around(heat_s, 0.3))
+        pumping_s = len(heater) + 2 * lead_s + HOUR_S * shop.chance(0.2)
+        return overlay(shop.motor(pump_w, pumping_s, 3), heater, lead_s), shop.around(rest_s, 0.3)
+
+    return shop.cycles(cycle)
+
+
+def machine(shop: Workshop) -> Uses:
+    """A large load of no common kind, such as a kiln, a sauna, a workshop's tools or growing lamps."""
+    watts, usual_s = shop.between(400, 9000), shop.between(5, 400) * MINUTE_S
+    cycle_s, duty, unrest = shop.between(8, 1500), shop.between(0.15, 0.9), shop.between(0.02, 0.4)
+    pace_s, cycling, spread = shop.between(3, 900), shop.chance(0.35), shop.between(0.02, 0.8)
+
+    def work() -> Profile:
+        seconds = min(shop.around(usual_s, spread), 14 * HOUR_S)
+        profile = shop.thermostat(watts, cycle_s if cycling else seconds, duty * cycle_s, (1 - duty) * cycle_s, seconds)
+        return profile * np.exp(unrest * shop.jumps(len(profile), pace_s))
+
+    return shop.uses(min(shop.between(0.1, 2), 5 * HOUR_S / usual_s), ((shop.rng.uniform(7, 22), 3.0),), work)
+
+
+def restless_base(shop: Workshop) -> Uses:
+    """What never stops in a large home: servers, tanks, chargers and fans, each wandering in its own way."""
+    watts, seconds = shop.between(100, 700) * shop.home.size**0.7, int(shop.days * DAY_S / _BASE_STEP_S) + 1
+    level = shop.between(0.03, 0.25) * shop.wander(seconds, shop.between(1, 6) * HOUR_S / _BASE_STEP_S)
+    level += shop.between(0.01, 0.1) * shop.jumps(seconds, shop.between(20, 900) / _BASE_STEP_S)
+    yield 0, np.repeat(watts * np.exp(level), _BASE_STEP_S)
+
+
 def clutter(shop: Workshop) -> Uses:
     """The many small things of a busy household, too mixed to count one by one."""
-    watts, pace_s, drift_s = shop.between(50, 600), shop.between(40, 900), shop.between(600, 5000)
+    watts, pace_s, drift_s = shop.between(40, 450) * shop.home.size**0.6, shop.between(40, 900), shop.between(600, 5000)
     unrest = shop.between(0.05, 0.5)
 
     def bustle() -> Profile:

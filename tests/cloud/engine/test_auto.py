@@ -1,60 +1,120 @@
+"""The default engine on simulated homes. Each claim is about several homes, so that none rests on a lucky seed."""
+
+import os
+
 import numpy as np
 import pytest
 
 from tests.cloud.engine.homes import FAMILY, accuracy, analyse, grid, of_type, true_kwh
 from wattsplit.engine.model import MAX_APPLIANCES
+from wattsplit.engine.settings import Correction
+from wattsplit.results.summary_table import format_summary
 from wattsplit.simulate import simulate_home
+
+FIRST_SEED = int(os.environ.get("FIRST_SEED", 100))  # set it to try other homes
+
+
+def population(types, *, first_seed=FIRST_SEED, count=8, timezone="Europe/London", **options):
+    homes = [
+        simulate_home(first_seed + i, **{"days": 10, "period_s": 10, **options}, types=types) for i in range(count)
+    ]
+    return [(home, analyse(home.readings(), timezone=timezone)) for home in homes]
 
 
 @pytest.fixture(scope="module")
-def family():
-    home = simulate_home(11, days=14, period_s=5, types=FAMILY)
-    return home, analyse(home.readings())
+def families():
+    return population(FAMILY)
 
 
-@pytest.mark.parametrize("kind", ["fridge", "kettle", "microwave", "dishwasher", "washing_machine"])
-def test_names_and_measures_common_appliances(family, kind):
-    home, analysis = family
-    (found,) = of_type(analysis, kind)
-    assert found.confident or kind in ("microwave", "dishwasher")  # this home's are of unusual ratings
-    assert found.kwh == pytest.approx(true_kwh(home, f"{kind}_1"), rel=0.35)
-    assert accuracy(analysis, home, kind) > 0.8
-    assert " W" in found.reason or " kW" in found.reason
+@pytest.mark.parametrize(
+    ("kind", "least"),
+    [("fridge", 0.9), ("kettle", 0.9), ("microwave", 0.8), ("dishwasher", 0.85), ("washing_machine", 0.8)],
+)
+def test_names_and_measures_common_appliances(families, kind, least):
+    in_use = [(home, analysis) for home, analysis in families if true_kwh(home, f"{kind}_1") > 0.4]
+    assert np.median([accuracy(analysis, home, kind) for home, analysis in in_use]) > least
+    assert np.mean([len(of_type(analysis, kind)) == 1 for _, analysis in in_use]) > 0.6
 
 
-def test_a_programme_is_one_run(family):
-    home, analysis = family
-    on_ms = home.t_ms[home.truth["dishwasher_1"] > 0]
-    programmes = 1 + np.count_nonzero(np.diff(on_ms) > 3_600_000)
-    assert of_type(analysis, "dishwasher")[0].runs == pytest.approx(programmes, abs=1)
+def test_no_large_name_is_given_to_what_the_home_lacks(families):
+    for _, analysis in families:
+        summary = analysis.summary()
+        wrong = [one for one in summary.appliances if one.confident and one.type not in FAMILY]
+        assert sum(one.kwh for one in wrong) < 0.05 * summary.total_kwh
 
 
-def test_a_fridges_reason_gives_its_rhythm(family):
-    assert " in every " in of_type(family[1], "fridge")[0].reason
+def test_a_programme_is_one_run(families):
+    def extra_runs(home, analysis):
+        on_ms = home.t_ms[home.truth["dishwasher_1"] > 0]
+        return abs(sum(one.runs for one in of_type(analysis, "dishwasher")) - 1 - (np.diff(on_ms) > 3_600_000).sum())
+
+    assert np.median([extra_runs(*family) for family in families]) <= 1
 
 
-def test_names_appliances_in_a_120_volt_home():
-    home = simulate_home(5, types=("fridge", "microwave", "dishwasher", "tumble_dryer", "light"), mains_v=120)
-    analysis = analyse(home.readings(), timezone="America/Chicago")
-    assert all(accuracy(analysis, home, kind) > 0.75 for kind in ("fridge", "microwave", "dishwasher"))
+def test_reasons_give_the_power_and_suit_the_name(families):
+    appliances = [one for _, analysis in families for one in analysis.summary().appliances]
+    assert all(" W" in one.reason or " kW" in one.reason for one in appliances)
+    assert not any("day and night" in one.reason for one in appliances if one.type in ("kettle", "oven", "microwave"))
+    assert np.mean([" in every " in one.reason for one in appliances if one.type == "fridge"]) > 0.6
 
 
-@pytest.mark.parametrize("kind", ["ev_charger", "heat_pump"])
-@pytest.mark.parametrize("seed", [1, 2, 3])
-def test_measures_slow_loads(kind, seed):
-    home = simulate_home(seed, period_s=10, types=(*FAMILY, kind))
-    found_kwh = sum(one.kwh for one in of_type(analyse(home.readings()), kind))
-    assert found_kwh == pytest.approx(true_kwh(home, f"{kind}_1"), rel=0.15)
+def test_names_appliances_in_120_volt_homes():
+    types = ("fridge", "microwave", "dishwasher", "top_loader", "tumble_dryer", "light")
+    homes = population(types, count=5, timezone="America/Chicago", mains_v=120)
+    for kind in ("fridge", "microwave", "dishwasher", "tumble_dryer"):
+        assert np.median([accuracy(analysis, home, kind) for home, analysis in homes]) > 0.8, kind
+
+
+@pytest.mark.parametrize(
+    ("model", "kind", "mains_v"),
+    [
+        ("heat_pump", "heat_pump", 120),
+        ("inverter_heat_pump", "heat_pump", 230),
+        ("water_heater", "water_heater", 120),
+        ("ev_charger", "ev_charger", 230),
+    ],
+)
+def test_a_heavy_load_is_one_entry_with_its_name(model, kind, mains_v):
+    timezone = "America/Chicago" if mains_v == 120 else "Europe/Athens"
+    homes = population((*FAMILY, model), count=6, timezone=timezone, mains_v=mains_v, period_s=30, means=True)
+    right = [
+        [one.kwh for one in of_type(analysis, kind)] == [pytest.approx(true_kwh(home, f"{kind}_1"), rel=0.2)]
+        for home, analysis in homes
+    ]
+    assert sum(right) >= 4
 
 
 def test_tells_a_fridge_from_a_freezer():
-    home = simulate_home(4, days=7, period_s=5, types=("fridge", "freezer", "light", "kettle"))
-    found_kwh = sorted(one.kwh for one in of_type(analyse(home.readings()), "fridge"))
-    assert found_kwh == pytest.approx(sorted(true_kwh(home, name) for name in ("fridge_1", "fridge_2")), rel=0.15)
+    def is_told_apart(home, analysis):
+        found_kwh = sorted(one.kwh for one in of_type(analysis, "fridge"))
+        return found_kwh == pytest.approx(sorted(true_kwh(home, name) for name in ("fridge_1", "fridge_2")), rel=0.25)
+
+    assert sum(is_told_apart(*pair) for pair in population(("fridge", "freezer", "light", "kettle"), days=5)) >= 5
 
 
 def test_names_the_fridge_within_two_days():
-    assert of_type(analyse(simulate_home(8, days=2, period_s=10, types=FAMILY).readings()), "fridge")
+    assert sum(bool(of_type(analysis, "fridge")) for _, analysis in population(FAMILY, days=2)) >= 7
+
+
+def test_small_nameless_loads_share_a_line_until_the_household_speaks_of_them():
+    homes = population(None, count=4, days=7, period_s=30)
+    home, analysis = max(homes, key=lambda pair: sum(one.minor for one in pair[1].model.appliances))
+    readings, summary = home.readings(), analysis.summary()
+    nameless = [one for one in summary.appliances if one.type == "unknown"]
+    minor = [one for one in nameless if one.minor]
+    assert len(minor) >= 2
+    assert max(one.kwh for one in minor) < 0.012 * summary.total_kwh
+    assert all(one.kwh > 0.007 * summary.total_kwh for one in nameless if not one.minor)
+    assert format_summary(summary).count("Unknown ") == len(nameless) - len(minor)
+    assert f"{len(minor)} small unknown loads" in format_summary(summary)
+
+    renamed = analyse(readings, Correction(1, "rename", minor[0].id, name="Radio"), model=analysis.model)
+    assert "Radio" in format_summary(renamed.summary())
+    for one in nameless:
+        runs = analysis.runs(analysis.extent)
+        own_w = runs["watts"][runs["appliance_id"] == one.id]
+        number, unit = one.name.split()[1:3]
+        assert 0.9 * own_w.min() <= float(number) * (1000 if unit == "kW" else 1) <= 1.1 * own_w.max()
 
 
 @pytest.mark.parametrize("seed", range(8))

@@ -5,9 +5,10 @@ from itertools import combinations, pairwise
 import numpy as np
 import pytest
 
-from training.fitting import Examples, fit
-from wattsplit.engine.auto.cycles import _OUT_OF_RHYTHM, _best_path
 from wattsplit.engine.auto.graph import LikeGraph
+from wattsplit.engine.auto.kinship import _meetings
+from wattsplit.engine.auto.rhythm import _OUT_OF_RHYTHM, best_path
+from wattsplit.engine.auto.sequence import running_sum
 from wattsplit.engine.auto.trace import window_means
 from wattsplit.engine.mains import Mains
 from wattsplit.engine.steps import Steps
@@ -35,7 +36,7 @@ def test_the_best_path_beats_every_other(seed):
         return total + _OUT_OF_RHYTHM + sum(max(log_off[b[0] - a[1]], _OUT_OF_RHYTHM) for a, b in pairwise(cycles))
 
     paths = (path for size in (2, 4, 6) for path in combinations(range(count - 1), size) if min(np.diff(path)) >= 2)
-    found = _best_path(rises, falls, costs, log_on, log_off, 0.0)
+    found = best_path(rises, falls, costs, log_on, log_off, 0.0)
     assert score(found.ravel().tolist()) == pytest.approx(max(map(score, paths)))
 
 
@@ -65,8 +66,17 @@ def test_the_mains_is_rebuilt_from_the_wire_to_within_its_noise(period_s):
     assert rebuilt_w.sum() == pytest.approx(home.mains_w.sum(), rel=1e-4)
 
 
-def test_a_fitted_network_takes_unscaled_features():
-    features = np.random.default_rng(0).normal(50, 10, (4000, 2)).astype(np.float32)
-    classes = (features > 50).sum(axis=1)
-    network = fit(Examples(features, np.eye(3, dtype=np.float32)[classes], np.ones(4000)), (32,), 1500)
-    assert np.mean(network.probabilities(features).argmax(axis=1) == classes) > 0.93
+def test_running_sums_match_numpys():
+    values = np.random.default_rng(0).normal(size=(300, 7)).astype(np.float32)
+    np.testing.assert_allclose(running_sum(values), np.cumsum(values, axis=0), atol=1e-4)
+    np.testing.assert_allclose(running_sum(values, backwards=True), np.cumsum(values[::-1], axis=0)[::-1], atol=1e-4)
+
+
+def test_time_on_together_matches_a_count_of_seconds():
+    rng = np.random.default_rng(0)
+    start_s, part_of = np.sort(rng.integers(0, 20_000, 80)), rng.integers(-1, 3, 80)
+    end_s, on = start_s + rng.integers(1, 900, 80), np.zeros((4, 21_000))
+    for start, end, part in zip(start_s, end_s, part_of, strict=True):
+        on[part, start:end] += 1
+    both_s, _ = _meetings(start_s.astype(float), end_s.astype(float), part_of, 3)
+    assert [both_s[a, b] for a, b in combinations(range(3), 2)] == [on[a] @ on[b] for a, b in combinations(range(3), 2)]

@@ -8,7 +8,7 @@ from tests.cloud.engine.homes import FAMILY, analyse, grid, of_type
 from wattsplit.core.errors import InputError
 from wattsplit.core.span import DAY_MS, HOUR_MS, Span
 from wattsplit.engine.judge.finding import RULES_VERSION
-from wattsplit.engine.model import HomeModel, Verdict
+from wattsplit.engine.model import Checkpoint, HomeModel, Verdict
 from wattsplit.engine.pipeline import update
 from wattsplit.engine.settings import Settings
 from wattsplit.extraction import extract
@@ -43,8 +43,9 @@ def test_feeding_in_pieces_keeps_ids_and_agrees_with_the_whole():
 
 
 def test_an_appliance_bought_later_appears_within_a_week_and_the_others_keep_their_ids():
-    home = simulate_home(11, days=67, period_s=20, types=FAMILY, means=True)
+    home = simulate_home(1, days=67, period_s=20, types=FAMILY, means=True)
     watts = home.mains_w - home.truth["dishwasher_1"] * (home.t_ms < home.t_ms[0] + 60 * DAY_MS)
+    assert (home.truth["dishwasher_1"][60 * 4320 :] > 1000).sum() > 3 * 60  # it is used in that week
     before = analyse([grid(watts[: 60 * 4320], 20)])
     after = analyse([grid(watts, 20)], model=before.model)
     assert not of_type(before, "dishwasher")
@@ -61,8 +62,11 @@ def test_a_new_hour_reads_a_bounded_stretch_however_long_the_history():
         spans.append(span)
         return recording.between(span)
 
+    settled = Checkpoint(end_ms - 20 * DAY_MS)
     for learned_ago_ms, most_days in ((HOUR_MS, 2), (DAY_MS, 30)):
-        model = HomeModel("auto", verdict=Verdict(RULES_VERSION), learned_until_ms=end_ms - learned_ago_ms)
+        model = HomeModel(
+            "auto", verdict=Verdict(RULES_VERSION), learned_until_ms=end_ms - learned_ago_ms, settled=settled
+        )
         spans.clear()
         assert len(list(update(read, days, Span(end_ms - HOUR_MS, end_ms), model, SETTINGS))) == 1
         assert sum(span.length_ms for span in spans) <= most_days * DAY_MS

@@ -12,7 +12,7 @@ from wattsplit.engine.auto.network import Matrix
 from wattsplit.engine.auto.trace import Trace
 
 _SHARED_RATIO = 1.45  # beyond this, the larger edge also holds another load's switch
-_SETTLE_S = 75.0
+_SETTLE_S = 75.0  # by then a compressor or a magnetron has reached its steady power
 FIRST, RISEN, SETTLED, FALLING, LAST = 0, 2, 3, 4, 6  # columns of a shape
 
 
@@ -69,7 +69,7 @@ class Bursts:
             fall_w,
             steady_w,
             probability,
-            pairs.features,
+            pairs.features.values,
         )
 
     @classmethod
@@ -108,6 +108,13 @@ class Bursts:
     @cached_property
     def joules(self) -> Floats:
         return self.watts * self.duration_s
+
+    def minutes(self, trace: Trace) -> tuple[Indices, Indices]:
+        """The first and the last minute of each."""
+        first, last = (
+            np.minimum(at_s // 60, trace.minute_count - 1).astype(np.int64) for at_s in (self.start_s, self.end_s)
+        )
+        return first, np.maximum(first, last)
 
     def power_w(self, trace: Trace) -> Floats:
         """Their sum at every point of the trace."""

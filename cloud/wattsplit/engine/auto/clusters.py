@@ -7,8 +7,8 @@ import numpy as np
 
 from wattsplit.core.arrays import Floats, Indices
 
-_MOST_NODES = 700
-_LONGEST_LINK = 2.2
+_MOST_NODES = 500  # the graph is dense, so its cost grows with the square of this
+_LONGEST_LINK = 2.2  # in widths of a signature, as is the next
 _LEAST_SPREAD = 0.6
 
 
@@ -17,6 +17,7 @@ class Cluster:
     centre: tuple[float, ...]
     spread: tuple[float, ...]
     share: float  # of the bursts that it was found among
+    kind: str = ""  # the class of those bursts
 
 
 def find_clusters(signatures: Floats, weights: Floats) -> list[Cluster]:
@@ -34,14 +35,14 @@ def find_clusters(signatures: Floats, weights: Floats) -> list[Cluster]:
     roots = np.where(squared.min(axis=1) < _LONGEST_LINK**2, squared.argmin(axis=1), np.arange(len(nodes)))
     for _ in range(len(nodes).bit_length()):
         roots = roots[roots]
-    clusters = []
-    for root in np.unique(roots):
-        members, weight = nodes[roots == root], counts[roots == root]
-        centre = weight @ members / weight.sum()
-        spread = np.sqrt(weight @ (members - centre) ** 2 / weight.sum() + _LEAST_SPREAD**2)
-        share = float(weight.sum() / counts.sum())
-        clusters.append(Cluster(tuple(centre.round(2).tolist()), tuple(spread.round(2).tolist()), round(share, 5)))
-    return clusters
+    members = [roots == root for root in np.unique(roots)]
+    return [cluster_of(nodes[own], counts[own], counts[own].sum() / counts.sum()) for own in members]
+
+
+def cluster_of(signatures: Floats, weights: Floats, share: float) -> Cluster:
+    centre = weights @ signatures / weights.sum()
+    spread = np.sqrt(weights @ (signatures - centre) ** 2 / weights.sum() + _LEAST_SPREAD**2)
+    return Cluster(tuple(centre.round(2).tolist()), tuple(spread.round(2).tolist()), round(float(share), 5))
 
 
 def likeliest(signatures: Floats, clusters: Sequence[Cluster]) -> tuple[Indices, Floats]:

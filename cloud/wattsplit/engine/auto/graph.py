@@ -12,17 +12,20 @@ from numpy.typing import NDArray
 from wattsplit.core.arrays import Floats
 
 _CELLS_PER_WIDTH = 2
+_FARTHEST_WIDTHS = 4  # a longer edge has no weight
+_LINEAR_BELOW_W = 80
 
 
 def size_coordinate(watts: Floats) -> Floats:
     """Logarithmic for large loads, which vary with the voltage, and linear for small ones, which vary with noise."""
-    return np.log(np.maximum(watts, 0) + 80)
+    return np.log(np.maximum(watts, 0) + _LINEAR_BELOW_W)
 
 
 class LikeGraph:
-    """Joins nodes that are alike in two respects, each given in units of the kernel's width."""
+    """Joins nodes that are alike in one or two respects, each given in units of the kernel's width."""
 
-    def __init__(self, first: Floats, second: Floats) -> None:
+    def __init__(self, first: Floats, second: Floats | None = None) -> None:
+        second = np.zeros_like(first) if second is None else second
         cells = [np.rint(_CELLS_PER_WIDTH * axis).astype(np.int64) for axis in (first, second)]
         cells = [axis - axis.min() if len(axis) else axis for axis in cells]
         self._shape = tuple(int(axis.max(initial=0)) + 1 for axis in cells)
@@ -45,4 +48,4 @@ def _kernel(size: int) -> NDArray[np.float32]:
 @cache
 def _square_kernel(size: int) -> NDArray[np.float32]:
     distance = np.subtract.outer(np.arange(size), np.arange(size)) / _CELLS_PER_WIDTH
-    return (np.exp(-0.5 * distance**2) * (np.abs(distance) <= 4)).astype(np.float32)
+    return (np.exp(-0.5 * distance**2) * (np.abs(distance) <= _FARTHEST_WIDTHS)).astype(np.float32)

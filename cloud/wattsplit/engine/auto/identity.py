@@ -1,107 +1,93 @@
-"""Keeping each appliance's id from one stretch of mains to the next."""
+"""Keeping each appliance's id from one stretch of mains to the next, and from one analysis to the next."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from wattsplit.core.arrays import Ids
 from wattsplit.core.kinds import UNKNOWN
-from wattsplit.core.recording import Rows
-from wattsplit.core.span import Span
-from wattsplit.engine.auto.clusters import Cluster, likeliest
-from wattsplit.engine.auto.detection import Detection
-from wattsplit.engine.auto.grouping import FARTHEST_MEMBER, Group, importance
-from wattsplit.engine.auto.recognition import CLASSES, SPURIOUS
+from wattsplit.engine.auto.classes import LOAD_CLASSES
+from wattsplit.engine.auto.clusters import likeliest
+from wattsplit.engine.auto.memory import Known, Memory
+from wattsplit.engine.auto.sightings import Sighting, Survey
 
-_SAME_APPLIANCE_SHARE = 0.35
-_MOST_UNLISTED = 15
-_WORTH_KEEPING_J_PER_DAY = 250_000  # an unknown load under this is not listed once it is no longer seen
-_INCUMBENT_ADVANTAGE = 2.0
-_KEPT_PER_DAY = 0.995  # of an idle appliance's standing: a heater outlasts the summer
+_SAME_PART = 3.0  # standard deviations
+_SAME_SHARE, _SOME_SHARE = 0.5, 0.15  # of a load's energy, in parts that an appliance had
+_LEAST_AGREEMENT = 0.45  # of the odds of their names
+_ONE_RATING = {"fridge": 1.5, "water_heater": 1.5}  # a ratio of powers beyond which it is another of the type
+_PLAUSIBLE = 0.1
 
 
-@dataclass(frozen=True)
-class Known:
-    """What is remembered of an appliance."""
+def continued(sightings: Sequence[Sighting], known: Sequence[Known]) -> dict[int, Known]:
+    """By place among the sightings, the appliance of the earlier stretches that each one is."""
 
-    id: int
-    kind: str
-    clusters: tuple[Cluster, ...]
-    standing: float  # its importance per day at its height, slowly forgotten
-    since_ms: int  # its first run
-    listed: bool = True  # one that is not gets no bursts, but has its id back if it is found again
+    def bid(sighting: Sighting, one: Known) -> float:
+        share, agreement = _share_in(sighting, one), float(np.sqrt(sighting.probabilities) @ np.sqrt(one.probabilities))
+        if _is_same_type(sighting, one, share):
+            # The appliance that has used most comes first, so that a stray namesake cannot take its place.
+            return 1 + (share + _SOME_SHARE) * np.sqrt(sighting.group.joules * one.most_j)
+        return share * agreement * (share > _SAME_SHARE and agreement > _LEAST_AGREEMENT)
 
-
-def owners(detection: Detection, known: list[Known]) -> Ids:
-    """Each burst's appliance id, or 0."""
-    ids = np.zeros(len(detection.bursts), np.int64)
-    for kind in {one.kind for one in known} - {UNKNOWN}:
-        _claim(ids, detection.classes == CLASSES.index(kind), detection, [one for one in known if one.kind == kind])
-    fridges = [one.id for one in known if one.kind == "fridge"]
-    for chain in range(min(detection.chains.max(initial=-1) + 1, len(fridges))):
-        # A chain of cycles is one fridge's, as a whole.
-        votes = [np.count_nonzero(ids[detection.chains == chain] == key) for key in fridges]
-        ids[detection.chains == chain] = fridges.pop(int(np.argmax(votes)))
-    left = (ids == 0) & (detection.classes != CLASSES.index(SPURIOUS))
-    _claim(ids, left, detection, [one for one in known if one.kind == UNKNOWN])
-    return ids
+    return _best_pairs(dict(enumerate(sightings)), known, bid)
 
 
-def _claim(ids: Ids, which: np.ndarray, detection: Detection, known: list[Known]) -> None:
-    claims = [(one.id, cluster) for one in known for cluster in one.clusters]
-    if claims and which.any():
-        best, distance = likeliest(detection.signatures[which], [cluster for _, cluster in claims])
-        ids[which] = np.array([key for key, _ in claims])[best] * (distance < FARTHEST_MEMBER)
+def inherited_ids(
+    new: dict[int, Sighting], latest: Memory, in_use: set[int], spoken_of: set[int], until_ms: int
+) -> dict[int, int]:
+    """The ids that an earlier analysis gave to loads that are new in this one."""
+    births = {birth.fingerprint: birth.id for birth in latest.births if birth.id not in in_use}
+    ids = {place: births.pop(one.fingerprint) for place, one in new.items() if one.fingerprint in births}
+
+    def bid(sighting: Sighting, one: Known) -> float:
+        share = _share_in(sighting, one)
+        if _is_same_type(sighting, one, share):
+            return 2 + share
+        # A dishwasher that stood idle does not become whatever else is of its size. A misnamed load keeps its id.
+        unlike = sighting.kind == UNKNOWN and sighting.probabilities[LOAD_CLASSES.index(one.kind)] < _PLAUSIBLE
+        if one.since_ms >= until_ms or (unlike and one.id not in spoken_of):
+            return 0.0
+        weight = np.sqrt(sighting.group.joules)
+        return (share * weight / (weight + 5000) + (one.id in spoken_of)) * (share > _SOME_SHARE)
+
+    free = [one for one in (*latest.known, *latest.former) if one.id not in in_use | set(ids.values())]
+    rest = {place: one for place, one in new.items() if place not in ids}
+    return ids | {place: one.id for place, one in _best_pairs(rest, free, bid).items()}
 
 
-def identify(groups: list[Group], detection: Detection, known: list[Known]) -> list[int | None]:
-    """For each group, the id of the known appliance that it continues, if any."""
-    before = owners(detection, known)
-    # Bursts that only now have a type were an unknown load's, and the reverse.
-    _claim(before, before == 0, detection, known)
-    kinds, bids = {one.id: one.kind for one in known}, []
-    for index, group in enumerate(groups):
-        weights = np.sqrt(detection.bursts.joules[group.members])
-        for key, kind in kinds.items():
-            share = weights @ (before[group.members] == key) / (weights.sum() + 1)
-            if kind == group.kind != UNKNOWN:
-                bids.append((2 + share, index, key))
-            elif share > _SAME_APPLIANCE_SHARE:
-                bids.append((share * weights.sum() / (weights.sum() + 5000), index, key))
-    ids: list[int | None] = [None] * len(groups)
-    for _, index, key in sorted(bids, reverse=True):
-        # A dishwasher that stood idle does not become whatever else is of its size.
-        taken_over = kinds[key] not in (UNKNOWN, groups[index].kind) and groups[index].kind == UNKNOWN
-        if ids[index] is None and key not in ids and not taken_over:
-            ids[index] = key
-    return ids
+def faintly_seen(
+    survey: Survey, latest: Memory, spoken_of: set[int], in_use: set[int], until_ms: int
+) -> list[tuple[Sighting, int]]:
+    """Loads too faint to be listed for their own sake, with the ids under which the household has spoken of them."""
+    born_later = {birth.id for birth in latest.births if birth.until_ms > until_ms}
+    ids = {one.id for one in (*latest.known, *latest.former)}
+    if not (missing := ids & spoken_of - in_use - born_later):
+        return []
+    faint = dict(enumerate(survey.faint_sightings()))
+    found = inherited_ids(faint, latest, (ids | {birth.id for birth in latest.births}) - missing, spoken_of, until_ms)
+    return [(faint[place], key) for place, key in found.items()]
 
 
-def remember(group: Group, key: int, runs: Rows, detection: Detection) -> Known:
-    standing = importance(detection.bursts, group.members) / max(detection.trace.days, 1)
-    return Known(key, group.kind, group.clusters, standing, int(runs["start_ms"][0]))
+def _best_pairs(
+    sightings: dict[int, Sighting], known: Sequence[Known], bid: Callable[[Sighting, Known], float]
+) -> dict[int, Known]:
+    bids = [(bid(seen, one), place, index) for place, seen in sightings.items() for index, one in enumerate(known)]
+    pairs: dict[int, int] = {}
+    for amount, place, index in sorted(bids, key=lambda one: -one[0]):
+        if amount > 0 and place not in pairs and index not in pairs.values():
+            pairs[place] = index
+    return {place: known[index] for place, index in pairs.items()}
 
 
-def carry_over(
-    old: list[Known], found: list[Known], seen: Span, elapsed_days: float, room: int, pinned: set[int]
-) -> list[Known]:
-    """Which appliances to list: those the household has spoken of, those with a type, then the largest of the rest."""
-    kept = {}
-    for one in old:
-        # If all of its life was seen again and it was not found, it was a mistake.
-        has_history = one.since_ms < seen.start_ms and (one.kind != UNKNOWN or one.standing > _WORTH_KEEPING_J_PER_DAY)
-        listed = one.id in pinned or (one.listed and has_history)
-        kept[one.id] = replace(one, standing=one.standing * _KEPT_PER_DAY**elapsed_days, listed=listed)
-    for one in found:
-        before = kept.get(one.id, one)
-        kept[one.id] = replace(
-            one, standing=max(one.standing, before.standing), since_ms=min(one.since_ms, before.since_ms)
-        )
-    incumbents = {one.id for one in old if one.listed}
+def _is_same_type(sighting: Sighting, one: Known, share: float) -> bool:
+    ratio = max(sighting.watts, one.watts) / max(min(sighting.watts, one.watts), 1)
+    has_rating = bool(sighting.clusters and one.clusters)  # a load that makes no bursts shows none
+    return sighting.kind == one.kind != UNKNOWN and (
+        share > _SOME_SHARE or not has_rating or ratio < _ONE_RATING.get(one.kind, np.inf)
+    )
 
-    def rank(one: Known) -> tuple[bool, bool, bool, float]:
-        advantage = _INCUMBENT_ADVANTAGE if one.id in incumbents else 1
-        return one.id in pinned, one.listed, one.kind != UNKNOWN, one.standing * advantage
 
-    ranked = sorted(kept.values(), key=rank, reverse=True)[: max(room, len(pinned)) + _MOST_UNLISTED]
-    return [replace(one, listed=one.id in pinned or (one.listed and place < room)) for place, one in enumerate(ranked)]
+def _share_in(sighting: Sighting, one: Known) -> float:
+    """The share of the sighting's bursts' energy that is in parts like the appliance's."""
+    if not sighting.clusters or not one.clusters:
+        return 0.0
+    _, distance = likeliest(np.array([cluster.centre for cluster in sighting.clusters]), one.clusters)
+    return float(np.average(distance < _SAME_PART, weights=[cluster.share + 1e-6 for cluster in sighting.clusters]))

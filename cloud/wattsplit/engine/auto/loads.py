@@ -1,12 +1,13 @@
 """Each appliance's power and runs."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 
 import numpy as np
 
 from wattsplit.core.arrays import Floats, Indices
 from wattsplit.core.recording import Rows
 from wattsplit.engine.auto.detection import Detection
+from wattsplit.engine.auto.quantiles import HIGH, weighted_quantiles
 from wattsplit.engine.auto.remainder import Portion
 from wattsplit.engine.auto.trace import Trace
 from wattsplit.engine.usage import PIECE, RUN, make_rows
@@ -26,36 +27,63 @@ _PAUSE_S = {
     "space_heater": 1500,
     "ev_charger": 900,
 }
+# These cannot draw their rating twice at once: beside it, only the watts of a motor.
+_ONE_ELEMENT = {
+    "kettle": 0,
+    "microwave": 0,
+    "dishwasher": 150,
+    "washing_machine": 300,
+    "tumble_dryer": 400,
+    "water_heater": 0,
+}
+_ABOVE_RATING, _LEAST_BURSTS_FOR_A_RATING = 1.1, 3
 _USUAL_PAUSE_S = 180
 _LEAST_RUN_J = {"dishwasher": 400_000, "washing_machine": 150_000, "tumble_dryer": 400_000, "ev_charger": 1_500_000}
 _LEVELS_PER_E = 25  # power is kept to about 4 %, with its energy exact
+_FINEST_FROM_W = 50  # and to about 2 W below this
+_ABOVE_MAIN_SHARE = 0.4
 
 
-def loads_of(
-    appliances: Iterable[tuple[int, str, Indices]], detection: Detection, portions: dict[str, Portion]
-) -> Iterator[tuple[Rows, Rows]]:
-    """Runs and pieces for each id, type and set of bursts. The first of a type gets that type's remainder."""
-    unused_w = {kind: portion.watts for kind, portion in portions.items()}
-    for key, kind, members in appliances:
-        watts = detection.bursts[members].power_w(detection.trace) + unused_w.pop(kind, 0.0)
-        yield _load(key, kind, watts, detection.trace)
+class Renderer:
+    """It keeps what it has drawn, because a load is drawn to describe it and then again to store it."""
+
+    def __init__(self, detection: Detection, portions: dict[str, Portion]) -> None:
+        self._detection, self._portions = detection, portions
+        self._drawn: dict[tuple[str, bytes, frozenset[str]], tuple[Rows, Rows]] = {}
+
+    def load(self, kind: str, members: Indices, portions: Iterable[str], key: int = 0) -> tuple[Rows, Rows]:
+        """The runs and pieces of these bursts and these types' parts of the remainder, under the id `key`."""
+        trace, own = self._detection.trace, frozenset(portions).intersection(self._portions)
+        if (what := (kind, members.tobytes(), own)) not in self._drawn:
+            bursts = self._detection.bursts[members]
+            watts = bursts.power_w(trace)
+            for name in sorted(own):
+                watts += self._portions[name].watts
+            in_bursts = bursts.joules.sum() > sum(self._portions[name].joules for name in own)
+            if kind in _ONE_ELEMENT and in_bursts and len(bursts) >= _LEAST_BURSTS_FOR_A_RATING:
+                rating_w = weighted_quantiles(np.maximum(bursts.rise_w, bursts.fall_w), bursts.joules)[HIGH]
+                watts = np.minimum(watts, _ABOVE_RATING * rating_w + _ONE_ELEMENT[kind])
+            self._drawn[what] = _load(kind, watts, trace)
+        runs, pieces = (rows.copy() for rows in self._drawn[what])
+        runs["appliance_id"] = pieces["appliance_id"] = key
+        return runs, pieces
 
 
-def _load(key: int, kind: str, watts: Floats, trace: Trace) -> tuple[Rows, Rows]:
+def _load(kind: str, watts: Floats, trace: Trace) -> tuple[Rows, Rows]:
     on = np.flatnonzero((watts > 1) & ~trace.gap)
     if not len(on):
         return np.empty(0, RUN), np.empty(0, PIECE)
-    level = np.floor(_LEVELS_PER_E * np.log(watts[on] + 50))
+    level = np.floor(_LEVELS_PER_E * np.log(watts[on] + _FINEST_FROM_W))
     firsts = np.flatnonzero((np.diff(level, prepend=0) != 0) | (np.diff(on, prepend=-2) > 1))
     mean_w = np.add.reduceat(watts[on] * trace.seconds[on], firsts) / np.add.reduceat(trace.seconds[on], firsts)
-    pieces = make_rows(PIECE, key, trace.t_ms[on[firsts]], trace.t_ms[np.maximum.reduceat(on, firsts) + 1], mean_w)
+    pieces = make_rows(PIECE, 0, trace.t_ms[on[firsts]], trace.t_ms[np.maximum.reduceat(on, firsts) + 1], mean_w)
 
     pause_ms = pieces["start_ms"] - np.append(-(1 << 60), pieces["end_ms"][:-1])
     starts = pause_ms > 1000 * _PAUSE_S.get(kind, _USUAL_PAUSE_S)
     firsts, run_of = np.flatnonzero(starts), np.cumsum(starts) - 1
     joules = pieces["watts"] * (pieces["end_ms"] - pieces["start_ms"]) / 1000
     run_j = np.add.reduceat(joules, firsts)
-    runs = make_rows(RUN, key, pieces["start_ms"][firsts], np.maximum.reduceat(pieces["end_ms"], firsts))
+    runs = make_rows(RUN, 0, pieces["start_ms"][firsts], np.maximum.reduceat(pieces["end_ms"], firsts))
     runs["watts"] = _main_watts(pieces["watts"], joules, run_of, run_j)
     whole = run_j >= _LEAST_RUN_J.get(kind, 0)
     return runs[whole], pieces[whole[run_of]]
@@ -74,5 +102,7 @@ def _main_watts(watts: Floats, joules: Floats, run_of: Indices, run_j: Floats) -
     """For each run, the power at or below which it draws three fifths of its energy."""
     order = np.lexsort((watts, run_of))
     return watts[order][
-        np.minimum(np.searchsorted(np.cumsum(joules[order]), np.cumsum(run_j) - 0.4 * run_j), len(order) - 1)
+        np.minimum(
+            np.searchsorted(np.cumsum(joules[order]), np.cumsum(run_j) - _ABOVE_MAIN_SHARE * run_j), len(order) - 1
+        )
     ]

@@ -6,20 +6,23 @@ from weakref import WeakKeyDictionary
 import msgspec
 import numpy as np
 
+from wattsplit.core.arrays import Ids
 from wattsplit.core.errors import InputError
-from wattsplit.core.kinds import UNKNOWN
 from wattsplit.core.recording import Rows
-from wattsplit.core.span import DAY_MS, HOUR_MS, Span
+from wattsplit.core.span import DAY_MS, HOUR_MS
 from wattsplit.engine.auto.candidates import MIN_SWITCH_W
+from wattsplit.engine.auto.classes import SPURIOUS_CLASS
 from wattsplit.engine.auto.detection import Detection, detect
 from wattsplit.engine.auto.electrical import Electrical
-from wattsplit.engine.auto.grouping import find_groups
-from wattsplit.engine.auto.identity import Known, carry_over, identify, owners, remember
-from wattsplit.engine.auto.loads import loads_of, unclaimed_loads
-from wattsplit.engine.auto.naming import describe
+from wattsplit.engine.auto.learning import learned, listed
+from wattsplit.engine.auto.loads import Renderer, unclaimed_loads
+from wattsplit.engine.auto.memory import Known, Memory, recall
 from wattsplit.engine.auto.network import load_networks
-from wattsplit.engine.auto.recognition import CLASSES, SPURIOUS, voltage_hint
-from wattsplit.engine.auto.remainder import Portion, share_out
+from wattsplit.engine.auto.pairing import find_bursts
+from wattsplit.engine.auto.parts import NO_PART, Parts, sort_into
+from wattsplit.engine.auto.place import Place
+from wattsplit.engine.auto.remainder import share_out
+from wattsplit.engine.auto.sightings import LEAST_HOURS, Survey
 from wattsplit.engine.auto.trace import Trace
 from wattsplit.engine.mains import Mains
 from wattsplit.engine.model import MAX_APPLIANCES, HomeModel, Supply
@@ -27,9 +30,34 @@ from wattsplit.engine.settings import Settings
 
 LEARNING_DAYS = 28
 CONTEXT_MS = 12 * HOUR_MS
-_LEAST_HOURS = 2
-_LEAST_UNKNOWN_RUNS = 2
-_prepared: WeakKeyDictionary[Mains, tuple[Detection, dict[str, Portion]]] = WeakKeyDictionary()
+
+
+class _Stretch:
+    """The costly work on a stretch of mains, which needs no memory of the home."""
+
+    def __init__(self, mains: Mains, supply: Supply, timezone: str) -> None:
+        trace, self._networks = Trace.of(mains, supply), load_networks()
+        electrical = Electrical.of(mains, trace)
+        bursts = find_bursts(trace, self._networks, electrical)
+        self.detection = detect(trace, Place.of(trace, timezone), electrical, bursts, self._networks)
+        self._portions = share_out(self.detection, self._networks)
+        self.renderer = Renderer(self.detection, self._portions)
+        self._survey: Survey | None = None
+
+    def survey(self) -> Survey:
+        """It is no cached_property, whose lock on Python 3.11 would let only one thread work."""
+        self._survey = self._survey or Survey(Parts.of(self.detection), self._portions, self.renderer, self._networks)
+        return self._survey
+
+
+# Each is kept while its mains lives, because that is first learned from and then assigned.
+_stretches: WeakKeyDictionary[Mains, _Stretch] = WeakKeyDictionary()
+
+
+def _stretch(mains: Mains, supply: Supply, settings: Settings) -> _Stretch:
+    if mains not in _stretches:
+        _stretches[mains] = _Stretch(mains, supply, settings.timezone)
+    return _stretches[mains]
 
 
 def check(settings: Settings) -> None:
@@ -37,61 +65,48 @@ def check(settings: Settings) -> None:
         raise InputError("the method auto takes no parameters and no declared devices")
 
 
-def prepare(mains: Mains, supply: Supply, settings: Settings) -> tuple[Detection, dict[str, Portion]]:
-    """The costly part. It is remembered while `mains` lives, because that is first learned from and then assigned."""
-    if mains not in _prepared:
-        trace = Trace.of(mains, supply)
-        detection = detect(trace, Electrical.of(mains, trace), load_networks(), voltage_hint(settings.timezone))
-        _prepared[mains] = detection, share_out(detection, load_networks())
-    return _prepared[mains]
+def prepare(mains: Mains, supply: Supply, settings: Settings) -> None:
+    _stretch(mains, supply, settings).survey()
 
 
 def learn(mains: Mains, model: HomeModel, settings: Settings) -> HomeModel:
-    (detection, portions), old = prepare(mains, model.supply, settings), _known(model)
-    groups = find_groups(detection, portions) if detection.trace.days * 24 >= _LEAST_HOURS else []
-    appliances, found, next_id = {one.id: one for one in model.appliances}, [], model.next_id
-    loads = loads_of(((0, group.kind, group.members) for group in groups), detection, portions)
-    for group, key, (runs, _) in zip(groups, identify(groups, detection, old), loads, strict=True):
-        if len(runs) >= (_LEAST_UNKNOWN_RUNS if group.kind == UNKNOWN else 1):
-            key, next_id = (key, next_id) if key else (next_id, next_id + 1)
-            appliances[key] = describe(key, group, runs, detection, portions, settings.timezone, appliances.get(key))
-            found.append(remember(group, key, runs, detection))
-
-    spoken_of = settings.spoken_of | {lesson.identifies_id for lesson in model.lessons if lesson.identifies_id}
+    survey = _stretch(mains, model.supply, settings).survey()
+    earlier, latest = recall(model.settled.memory), recall(model.memory, model.appliances)
+    memory, next_id = learned(survey, earlier, latest, model, settings)
     added_by_hand = sum(one.teaches and one.target_id is None for one in settings.corrections)
     room = MAX_APPLIANCES - len(mains.steps_of("submeter")) - added_by_hand
-    elapsed_days = np.clip((model.learned_until_ms - model.memory.get("until_ms", 0)) / DAY_MS, 0, LEARNING_DAYS)
-    seen = Span(int(detection.trace.t_ms[0]), model.learned_until_ms)
-    known = carry_over(old, found, seen, float(elapsed_days), room, spoken_of & appliances.keys())
-    listed = tuple(appliances[key] for key in sorted(one.id for one in known if one.listed))
-    return replace(
-        model,
-        appliances=listed,
-        next_id=max([model.next_id, *(one.id + 1 for one in known)]),
-        memory={"known": msgspec.to_builtins(known), "until_ms": model.learned_until_ms},
-        notes=() if listed else (_why_nothing(detection),),
-    )
+    appliances = listed(memory, model.spoken_of(settings), room, model.data_until_ms > memory.until_ms + DAY_MS)
+    notes = () if appliances else (_why_nothing(survey.parts.detection),)
+    return replace(model, appliances=appliances, next_id=next_id, memory=msgspec.to_builtins(memory), notes=notes)
 
 
 def assign(mains: Mains, model: HomeModel, settings: Settings) -> tuple[Rows, Rows]:
-    detection, portions = prepare(mains, model.supply, settings)
-    known = [one for one in _known(model) if one.listed]
-    ids = owners(detection, known)
-    appliances = (
-        (one.id, one.kind, np.flatnonzero(ids == one.id)) for one in sorted(known, key=lambda one: -one.standing)
-    )
-    unclaimed = np.flatnonzero((ids == 0) & (detection.classes != CLASSES.index(SPURIOUS)))
-    loads = [unclaimed_loads(detection, unclaimed), *loads_of(appliances, detection, portions)]
+    stretch, memory = _stretch(mains, model.supply, settings), recall(model.memory, model.appliances)
+    # Until a memory of version 1 has been learned anew, its appliances are all that there is.
+    known = memory.known if memory.total_j else memory.former
+    ids = _owners(stretch.detection, memory, known)
+    unclaimed = np.flatnonzero((ids == 0) & (stretch.detection.classes != SPURIOUS_CLASS))
+    loads = [unclaimed_loads(stretch.detection, unclaimed)]
+    for one in known:
+        members = np.flatnonzero(ids == one.id)
+        portions = [kind for kind, key in memory.portion_owners.items() if key == one.id]
+        if len(members) or portions:
+            loads.append(stretch.renderer.load(one.kind, members, portions, one.id))
     return np.concatenate([runs for runs, _ in loads]), np.concatenate([pieces for _, pieces in loads])
 
 
-def _known(model: HomeModel) -> list[Known]:
-    return msgspec.convert(model.memory.get("known", []), list[Known])
+def _owners(detection: Detection, memory: Memory, known: tuple[Known, ...]) -> Ids:
+    """Each burst's appliance, or 0: by the parts of the latest stretch, or else by those of idle appliances."""
+    parts = sort_into(detection, memory.clusters)
+    idle = [(one.id, cluster) for one in known if one.id not in memory.cluster_owners for cluster in one.clusters]
+    idle_ids = np.array([*(key for key, _ in idle), 0])[sort_into(detection, [cluster for _, cluster in idle])]
+    ids = np.where(parts == NO_PART, idle_ids, np.array([*memory.cluster_owners, 0])[parts])
+    return ids * np.isin(ids, [one.id for one in known])
 
 
 def _why_nothing(detection: Detection) -> str:
     minutes = detection.trace.days * 1440
-    if minutes < 60 * _LEAST_HOURS:
+    if minutes < 60 * LEAST_HOURS:
         return (
             f"{minutes:.0f} minutes of data are too few to find appliances. The first ones appear within a day or two."
         )

@@ -11,12 +11,13 @@ from wattsplit.engine.auto.bursts import Bursts
 from wattsplit.engine.auto.candidates import Candidates, find_candidates
 from wattsplit.engine.auto.electrical import Electrical
 from wattsplit.engine.auto.graph import LikeGraph, size_coordinate
-from wattsplit.engine.auto.network import Matrix, Networks, feature_matrix
+from wattsplit.engine.auto.network import Features, Networks, sigmoid, squash
 from wattsplit.engine.auto.trace import Trace
 
 # For each pass: how far a rise and its fall may differ in size, and the least probability that is accepted.
 PASSES = ((1.6, 0.55), (1.6, 0.35), (4.0, 0.2))
 _WORTH_A_SECOND_LOOK = 0.02
+_SAME_EDGE, _LIKE_EDGE, _LIKE_LENGTH = 0.02, 0.03, 0.15  # kernels' widths, in the logarithms of watts and seconds
 
 
 @dataclass(frozen=True)
@@ -40,11 +41,12 @@ def pair_in_passes(trace: Trace, networks: Networks, electrical: Electrical) -> 
     for widest_ratio, least_probability in PASSES:
         candidates = find_candidates(trace, widest_ratio)
         logit = networks["pair"].logits(candidates.features)[:, 0] - electrical.disagreement(candidates)
-        promising = _probability(logit) > _WORTH_A_SECOND_LOOK
+        promising = sigmoid(logit) > _WORTH_A_SECOND_LOOK
         shortlist, logit = candidates[promising], logit[promising]
         shortlist = Candidates(shortlist.rises, shortlist.falls, _in_context(trace, shortlist, logit, habits))
-        logit = networks["pair_in_context"].logits(shortlist.features)[:, 0] - electrical.disagreement(shortlist)
-        probability = _probability(logit)
+        if "pair_in_context" in networks:  # it is trained on what the first look gives without it
+            logit = networks["pair_in_context"].logits(shortlist.features)[:, 0] - electrical.disagreement(shortlist)
+        probability = sigmoid(logit)
         order = np.argsort(-probability)[: np.count_nonzero(probability >= least_probability)]
         ends = [shortlist.rises.before, shortlist.rises.after, shortlist.falls.before, shortlist.falls.after]
         chosen = order[_take_greedily(np.stack(ends, axis=1)[order], len(trace.t_s))]
@@ -54,18 +56,14 @@ def pair_in_passes(trace: Trace, networks: Networks, electrical: Electrical) -> 
         trace = trace.without(bursts.power_w(trace))
 
 
-def _probability(logit: np.ndarray) -> Floats:
-    return 1 / (1 + np.exp(-np.clip(logit.astype(np.float64), -30, 30)))
-
-
 def _signatures(trace: Trace, pairs: Candidates, weight: Floats) -> Floats:
     duration_s = trace.t_s[pairs.falls.after] - trace.t_s[pairs.rises.before + 1]
     sizes = [size_coordinate(edges.size_w) for edges in (pairs.rises, pairs.falls)]
     return np.column_stack([*sizes, np.log(duration_s + trace.period_s), weight])
 
 
-def _in_context(trace: Trace, pairs: Candidates, logit: np.ndarray, habits: Floats) -> Matrix:
-    probability, count = _probability(logit), len(logit)
+def _in_context(trace: Trace, pairs: Candidates, logit: np.ndarray, habits: Floats) -> Features:
+    probability, count = sigmoid(logit), len(logit)
     rivals, claimed = [], np.ones(count)
     for edges in (pairs.rises, pairs.falls):
         # Readings of one transition all hold its largest change.
@@ -79,15 +77,21 @@ def _in_context(trace: Trace, pairs: Candidates, logit: np.ndarray, habits: Floa
 
     own = probability / claimed
     rise, fall, duration, weight = np.concatenate([_signatures(trace, pairs, own), habits]).T
-    graphs = [
-        LikeGraph(rise / 0.02, (fall - rise) / 0.02),
-        LikeGraph(rise / 0.03, duration / 0.15),
-        LikeGraph(fall / 0.03, duration / 0.15),
-        LikeGraph(rise / 0.025, 0 * rise),
-        LikeGraph(fall / 0.025, 0 * fall),
-    ]
-    alike = [np.log(np.maximum(graph.spread(weight)[:count] - own, 0) + 0.3) for graph in graphs]
-    return feature_matrix(count, pairs.features, np.clip(logit, -6, 6), *rivals, *alike, np.log(trace.days + 0.1))
+    graphs = {
+        "like_edges": LikeGraph(rise / _SAME_EDGE, (fall - rise) / _SAME_EDGE),
+        "like_rise_and_length": LikeGraph(rise / _LIKE_EDGE, duration / _LIKE_LENGTH),
+        "like_fall_and_length": LikeGraph(fall / _LIKE_EDGE, duration / _LIKE_LENGTH),
+        "like_rise": LikeGraph(rise / _LIKE_EDGE),
+        "like_fall": LikeGraph(fall / _LIKE_EDGE),
+    }
+    return Features.of(
+        count,
+        pair=pairs.features,
+        first_look=np.clip(logit, -6, 6),
+        rivals=np.transpose(rivals),
+        days=np.log(trace.days + 0.1),
+        **{name: squash(np.maximum(graph.spread(weight)[:count] - own, 0), 0.3) for name, graph in graphs.items()},
+    )
 
 
 @numba.njit(cache=True, nogil=True)

@@ -1,26 +1,29 @@
-"""Energy that makes no clean bursts: a washer's drum, a dishwasher's pump, a heat pump's ramps, a charger's taper.
+"""Energy that makes no clean bursts: a washer's drum, an inverter's ramps, a hob's pulses in a minute's mean.
 
-A network looks at the slow trace, minute by minute, and says what share of the unexplained power is each one's.
+The sequence network says what each type draws in each minute. Where that is more than the type's bursts hold, a
+perceptron decides how much of the unexplained power to add.
 """
 
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
-from wattsplit.core.arrays import Flags, Floats, Indices
+from wattsplit.core.arrays import Floats
 from wattsplit.engine.auto.bursts import Bursts
-from wattsplit.engine.auto.detection import Detection
-from wattsplit.engine.auto.network import Matrix, Networks, feature_matrix, squash
-from wattsplit.engine.auto.recognition import CLASSES, LARGE_W, SPURIOUS
+from wattsplit.engine.auto.classes import SPURIOUS_CLASS, TYPES
+from wattsplit.engine.auto.detection import NO_CHAIN, Detection
+from wattsplit.engine.auto.network import Features, Matrix, Networks, sigmoid, squash
+from wattsplit.engine.auto.trace import window_means
 
-_MOTOR_W = {"washing_machine": 600, "dishwasher": 250, "tumble_dryer": 600}
-MOTOR_TYPES = tuple(_MOTOR_W)
-SLOW_TYPES = ("heat_pump", "ev_charger")
-REMAINDER_TYPES = (*MOTOR_TYPES, *SLOW_TYPES)
-_NOTICEABLE_W = 20.0
-_LEAST_SHARE = 0.35
-_NEAR_MINUTES = np.array([-120, -60, -30, -12, -4, -1, 0, 1, 2, 5, 13, 31, 61, 121])
-_FAR_MINUTES = np.array([-120, -60, -30, -12, -3, 0, 1, 4, 13, 45])
+_NOTICEABLE_W = 12.0
+_LEAST_RUNNING = 0.35  # the probability that a type is running, below which it gets nothing
+_HOPELESS_NOISE_W = 400.0  # where no smaller change stands out, the remainder is the meter's own noise
+_LEAST_SHARE = 0.12
+_STEADY_TYPES = ("fridge", "heat_pump", "water_heater", "space_heater", "ev_charger")
+_STEADY_MINUTES = 7  # their power is its median over so many
+_LIKELY_EPISODE = 0.75  # the mean probability of running, in an unbroken stretch of their remainder
+_AROUND_S = np.array([-3600, -600, 660, 3660])
 
 
 @dataclass(frozen=True)
@@ -28,84 +31,87 @@ class Portion:
     """A type's part of the remainder."""
 
     watts: Floats  # at every point of the trace
+    minute_w: Floats
     joules: float
-    sureness: float  # its mean share, where it has one
+    sureness: float  # that the type is running, where it has a part
+
+
+class Remainder:
+    """What the mains holds above its floor once the bursts are taken off, and which types may have a claim on it."""
+
+    def __init__(self, detection: Detection) -> None:
+        trace, bursts, classes = detection.trace, detection.bursts, detection.classes
+        self._detection = detection
+        self.watts: Floats = np.maximum(trace.above_floor_w - bursts[classes != SPURIOUS_CLASS].power_w(trace), 0)
+        self.minute_w: Floats = trace.by_minute(self.watts)
+        self.in_bursts_w = np.array(
+            [minute_power_w(bursts[classes == own], trace.minute_count) for own in range(len(TYPES))]
+        )
+        self._expected_w = detection.minute_shares.T[: len(TYPES)] * trace.minute_level_w
+        claims = (self._expected_w - self.in_bursts_w > _NOTICEABLE_W) & (detection.minute_running.T > _LEAST_RUNNING)
+        claims[TYPES.index("fridge")] &= (detection.chains == NO_CHAIN).all()  # a chain has every cycle already
+        claims &= trace.least_change_w < _HOPELESS_NOISE_W
+        self.types, self.minutes = np.nonzero(claims & (self.minute_w > _NOTICEABLE_W))
+
+    def features(self) -> Features:
+        """A row for each claim of a type on a minute."""
+        detection, trace, claim = self._detection, self._detection.trace, (self.types, self.minutes)
+        expected_w, in_bursts_w, left_w = self._expected_w[claim], self.in_bursts_w[claim], self.minute_w[self.minutes]
+        running = detection.minute_running.T
+        sureness = (running * self._expected_w).sum(axis=1) / (self._expected_w.sum(axis=1) + 1)
+        habits_w = np.column_stack([self._expected_w.sum(axis=1), self.in_bursts_w.sum(axis=1)]) / (
+            1440 * trace.days + 1
+        )
+        bounds_s = 60.0 * self.minutes[:, None] + _AROUND_S
+        around_w = [window_means(watts, bounds_s[self.types == own]) for own, watts in enumerate(self.in_bursts_w)]
+        return Features.of(
+            len(self.minutes),
+            type=self.types[:, None] == np.arange(len(TYPES)),
+            running=running[claim],
+            doubt=np.log(1.002 - running[claim]),
+            share=detection.minute_shares.T[claim],
+            powers=squash(np.transpose([expected_w, in_bursts_w, left_w, expected_w - in_bursts_w]), 100),
+            missing=np.minimum((expected_w - in_bursts_w) / left_w, 2),
+            bursts_around=squash(np.concatenate(around_w), 50),
+            usual_sureness=sureness[self.types],
+            usual_powers=squash(habits_w, 5)[self.types],
+            period=np.log(trace.period_s),
+        )
 
 
 def share_out(detection: Detection, networks: Networks) -> dict[str, Portion]:
     trace, remainder, portions = detection.trace, Remainder(detection), {}
-    shares = np.zeros((len(REMAINDER_TYPES), trace.minute_count))
-    shares[:, remainder.noticeable] = networks["remainder"].probabilities(remainder.features()).T[:-1]
-    for kind, share in zip(REMAINDER_TYPES, shares * (shares >= _LEAST_SHARE), strict=True):
+    claimed = sigmoid(networks["remainder"].logits(remainder.features())[:, 0])
+    claimed *= claimed >= _LEAST_SHARE
+    claimed /= np.maximum(np.bincount(remainder.minutes, claimed, trace.minute_count), 1)[remainder.minutes]
+    for own in np.unique(remainder.types[claimed > 0]):
+        its, kind = remainder.types == own, TYPES[own]
+        share = np.bincount(remainder.minutes[its], claimed[its], trace.minute_count).astype(np.float64)
+        if kind in _STEADY_TYPES:
+            share = _steadied(share, remainder.minute_w, remainder.in_bursts_w[own], detection.minute_running[:, own])
+        watts = share[trace.minute] * remainder.watts
         minute_w = share * remainder.minute_w
-        if kind in MOTOR_TYPES:
-            watts = np.minimum(np.minimum(minute_w, _MOTOR_W[kind])[trace.minute], remainder.watts)
-        else:
-            watts = share[trace.minute] * remainder.watts
-        portions[kind] = Portion(watts, float(watts @ trace.seconds), float(share @ minute_w / (minute_w.sum() + 1)))
+        sureness = float(detection.minute_running[:, own] @ minute_w / (minute_w.sum() + 1))
+        portions[kind] = Portion(watts, minute_w, float(watts @ trace.seconds), sureness)
     return portions
 
 
-class Remainder:
-    """What the mains holds above its floor, once the trustworthy bursts are taken off."""
-
-    def __init__(self, detection: Detection) -> None:
-        trace, bursts, classes = detection.trace, detection.bursts, detection.classes
-        self._trace, self._bursts, self._probabilities = trace, bursts, detection.probabilities
-        self._background = trace.without(bursts[(bursts.watts > LARGE_W)].power_w(trace))
-        taken_w = bursts[classes != CLASSES.index(SPURIOUS)].power_w(trace)
-        self.watts: Floats = np.maximum(trace.watts - trace.floor_w - taken_w, 0) * ~trace.gap
-        self.minute_w: Floats = trace.by_minute(self.watts)
-        self.noticeable: Flags = self.minute_w > _NOTICEABLE_W
-
-    def features(self) -> Matrix:
-        """A row for each noticeable minute."""
-        trace, bursts, minutes = self._trace, self._bursts, np.flatnonzero(self.noticeable)
-        above_floor_w = trace.by_minute((trace.watts - trace.floor_w) * ~trace.gap)
-        columns = [
-            squash(_means_around(self.minute_w, minutes, _NEAR_MINUTES), 60),
-            squash(_means_around(self._background.unrest_by_minute[1], minutes, _NEAR_MINUTES), 5),
-            squash(_means_around(self._background.unrest_by_minute[0], minutes, _NEAR_MINUTES[2:-2:3]), 3),
-            squash(_means_around(above_floor_w, minutes, _NEAR_MINUTES[1:-1:2]), 200),
-            *(squash(lowest[minutes], 100) for series in (self.minute_w, above_floor_w) for lowest in _lowest(series)),
-        ]
-        habits = [np.percentile(self.minute_w, [50, 80, 95, 99]), np.percentile(above_floor_w, [30, 60, 90])]
-        for kind in REMAINDER_TYPES:
-            probability = self._probabilities[:, CLASSES.index(kind)].astype(np.float64)
-            large_w = _by_minute(bursts, probability * bursts.watts * (bursts.watts > LARGE_W), trace.minute_count)
-            columns.append(squash(_means_around(large_w, minutes, _FAR_MINUTES), 100))
-            if kind in MOTOR_TYPES:
-                small_w = _by_minute(bursts, probability * bursts.watts * (bursts.watts <= LARGE_W), trace.minute_count)
-                columns.append(squash(_means_around(small_w, minutes, np.array([-30, -8, 0, 1, 9, 31])), 10))
-            habits.append(np.atleast_1d(probability**2 @ bursts.joules) / 8640 / (trace.days + 0.5))
-        habit = np.broadcast_to(squash(np.concatenate(habits), 100), (len(minutes), sum(map(len, habits))))
-        daylight = trace.by_minute(trace.daylight.astype(np.float64))[minutes]
-        return feature_matrix(len(minutes), *columns, habit, daylight, np.log(trace.period_s))
+def _steadied(share: Floats, left_w: Floats, in_bursts_w: Floats, running: Matrix) -> Floats:
+    """The share without the blips and dips that other loads leave in it, in episodes that are likely as a whole."""
+    total_w = in_bursts_w + share * left_w
+    near = np.flatnonzero(np.convolve(share > 0, np.ones(_STEADY_MINUTES))[_STEADY_MINUTES // 2 :][: len(share)])
+    windows_w = sliding_window_view(np.pad(total_w, _STEADY_MINUTES // 2), _STEADY_MINUTES)[near]
+    added_w = np.zeros(len(share))
+    added_w[near] = np.clip(np.median(windows_w, axis=1) - in_bursts_w[near], 0, left_w[near])
+    episode = np.cumsum(np.diff(added_w > _NOTICEABLE_W, prepend=False))
+    is_likely = np.bincount(episode, running * added_w) > _LIKELY_EPISODE * np.bincount(episode, added_w)
+    return added_w * is_likely[episode] / np.maximum(left_w, 1)
 
 
-def _by_minute(bursts: Bursts, watts: Floats, minute_count: int) -> Floats:
+def minute_power_w(bursts: Bursts, minute_count: int) -> Floats:
     """The mean power in each minute of rectangles as long as the bursts."""
-    change = np.zeros(minute_count + 2)
-    for at_s, sign in ((bursts.start_s, 1), (np.maximum(bursts.end_s, bursts.start_s), -1)):
-        minute, into = (at_s // 60).astype(np.int64), at_s % 60 / 60
-        change += sign * np.bincount(
-            np.append(minute, minute + 1), np.append(watts * (1 - into), watts * into), len(change)
-        )
-    return np.cumsum(change)[:minute_count]
-
-
-def _means_around(series: Floats, minutes: Indices, offsets: Indices) -> Floats:
-    reach = int(np.abs(offsets).max())
-    total = np.cumsum(np.pad(series, (reach + 1, reach)))
-    return (np.diff([total[minutes + reach + offset] for offset in offsets], axis=0) / np.diff(offsets)[:, None]).T
-
-
-def _lowest(series: Floats) -> list[Floats]:
-    """The least value in the last and in the next 4, 16 and 64 minutes: how much has lasted that long."""
-    found = []
-    for direction in (1, -1):
-        lowest = series[::direction]
-        for doubling in range(6):
-            lowest = np.minimum(lowest, np.pad(lowest, (1 << doubling, 0), mode="edge")[: len(lowest)])
-            found += [lowest[::direction]] if doubling % 2 else []
-    return found
+    change_w = np.zeros(minute_count + 2)
+    for at_s, watts in ((bursts.start_s, bursts.watts), (bursts.start_s + bursts.duration_s, -bursts.watts)):
+        minute, into = np.minimum(at_s // 60, minute_count).astype(np.int64), at_s % 60 / 60
+        np.add.at(change_w, np.append(minute, minute + 1), np.append(watts * (1 - into), watts * into))
+    return np.cumsum(change_w)[:minute_count]

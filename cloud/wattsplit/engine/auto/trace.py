@@ -18,7 +18,10 @@ _FINEST_PERIOD_MS = 3000  # faster readings cost time in proportion, and add lit
 _FLOOR_HOURS = 12
 _LEAST_CHANGE_W = 14.0
 _NOISY_QUARTILE_W = 9.0
+# Of white noise, a quarter of the changes are under 0.32 standard deviations, and hardly any over 4.
+_NOISE_QUARTILES = 4 / 0.32
 _MOST_CHANGES_PER_DAY = 2500
+_UNREST_W = (15.0, 700.0)  # the changes that count: larger ones are switches
 _UNREST_CLIP_W = (60.0, 400.0)
 
 
@@ -69,6 +72,19 @@ class Trace:
         return np.diff(self.watts, prepend=self.watts[0]) * self.sharp
 
     @cached_property
+    def above_floor_w(self) -> Floats:
+        return (self.watts - self.floor_w) * ~self.gap
+
+    @cached_property
+    def minute_level_w(self) -> Floats:
+        """Each minute's mean power above the floor. Under hidden solar it stops at 0."""
+        return np.maximum(self.by_minute(self.above_floor_w), 0)
+
+    @cached_property
+    def total_j(self) -> float:
+        return float(np.maximum(self.watts, 0) @ (self.seconds * ~self.gap))
+
+    @cached_property
     def joules(self) -> Floats:
         """The energy up to each point."""
         return np.cumsum(np.append(0.0, (self.watts * self.seconds)[:-1]))
@@ -82,8 +98,7 @@ class Trace:
         if len(sizes_w) <= ranks.min():
             return _LEAST_CHANGE_W
         quartile_w, busiest_w = np.append(np.sort(sizes_w)[::-1], 0.0).take(ranks, mode="clip")
-        # Of white noise, a quarter of the changes are under 0.32 standard deviations, and hardly any over 4.
-        return float(max(_LEAST_CHANGE_W, busiest_w, 12.5 * quartile_w * (quartile_w > _NOISY_QUARTILE_W)))
+        return float(max(_LEAST_CHANGE_W, busiest_w, _NOISE_QUARTILES * quartile_w * (quartile_w > _NOISY_QUARTILE_W)))
 
     @property
     def minute_count(self) -> int:
@@ -95,11 +110,15 @@ class Trace:
         into_s = np.clip(60.0 * np.arange(len(points)) - self.t_s[points], 0, self.seconds[points])
         return np.diff(np.cumsum(np.append(0.0, values * self.seconds))[points] + values[points] * into_s) / 60
 
+    def extreme_by_minute(self, values: Floats, pick: np.ufunc) -> Floats:
+        """Each minute's highest or lowest value, with `pick` as np.maximum or np.minimum."""
+        return pick.reduceat(values, self.minute_points[:-1])
+
     @cached_property
     def unrest_by_minute(self) -> list[Floats]:
         """The mean size of the changes between readings: small ones such as a screen's, and those of a drum."""
         size_w, readings = np.abs(self.change_w), 60 / self.period_s
-        size_w *= (size_w > 15) & (size_w < 700)
+        size_w *= (size_w > _UNREST_W[0]) & (size_w < _UNREST_W[1])
         return [
             np.bincount(self.minute, np.minimum(size_w, clip_w), self.minute_count) / readings
             for clip_w in _UNREST_CLIP_W

@@ -29,6 +29,10 @@ class Part:
     share: float  # of the cost where there is one, or else of the energy
     change: float | None  # in energy from the period before: 0.1 is a tenth more
 
+    @property
+    def is_minor(self) -> bool:
+        return self.appliance is not None and self.appliance.minor
+
 
 @dataclass(frozen=True)
 class Overview:

@@ -33,6 +33,7 @@ def end_holds(service):
 @pytest.fixture
 def short_windows(monkeypatch):
     monkeypatch.setattr(load_method(Settings()), "LEARNING_DAYS", 2)
+    monkeypatch.setattr("wattsplit.engine.pipeline._SETTLED_AFTER_DAYS", 0)
 
 
 @pytest.mark.parametrize("database_url", [""])

@@ -145,6 +145,7 @@ def test_a_preview_stores_nothing_and_removal_leaves_the_results_of_what_remains
     api.send("DELETE", f"uploads/{mistake['id']}", 204)
     after = api.settled()
     assert (after["total_kwh"], after["end"]) == (alone["total_kwh"], alone["end"])
+    assert after["appliances"] == alone["appliances"]
     assert api.get("runs", start=alone["end"], end="2027-01-01")["total"] == 0
 
     api.send("DELETE", f"uploads/{first['id']}", 204)

@@ -1,0 +1,123 @@
+"""Pairing, grouping and identity, each by itself."""
+
+import numpy as np
+import pytest
+
+from tests.cloud.engine.homes import grid
+from wattsplit.engine.auto.classes import LOAD_CLASSES
+from wattsplit.engine.auto.clusters import Cluster
+from wattsplit.engine.auto.detection import detect
+from wattsplit.engine.auto.doubts import doubted
+from wattsplit.engine.auto.electrical import Electrical
+from wattsplit.engine.auto.grouping import Group, find_groups
+from wattsplit.engine.auto.identity import continued, inherited_ids
+from wattsplit.engine.auto.memory import Known, Memory
+from wattsplit.engine.auto.naming import named
+from wattsplit.engine.auto.network import load_networks
+from wattsplit.engine.auto.pairing import find_bursts
+from wattsplit.engine.auto.parts import Parts
+from wattsplit.engine.auto.place import Place
+from wattsplit.engine.auto.rivals import one_of_each
+from wattsplit.engine.auto.sightings import Sighting
+from wattsplit.engine.auto.trace import Trace
+from wattsplit.engine.mains import Mains
+from wattsplit.engine.model import CONFIDENT, Appliance, Supply
+from wattsplit.engine.usage import RUN, make_rows
+from wattsplit.extraction import extract
+
+# Each day: the second at which a load starts, for how long it runs, and its watts. The first two overlap.
+LOADS = ((20_000, 900, 2000), (20_400, 1500, 700), (60_000, 600, 4000))
+
+
+@pytest.fixture(scope="module")
+def detection():
+    day_w = np.full(86_400, 120.0)
+    for start_s, seconds, watts in LOADS:
+        day_w[start_s : start_s + seconds] += watts
+    trace = Trace.of(Mains(extract([grid(np.tile(day_w[::5], 6))], deltas=False)), Supply())
+    bursts = find_bursts(trace, load_networks(), Electrical())
+    return detect(trace, Place.of(trace, "UTC"), Electrical(), bursts, load_networks())
+
+
+def odds(**shares):
+    return np.array([shares.get(name, 1 - sum(shares.values()) if name == "unknown" else 0) for name in LOAD_CLASSES])
+
+
+def test_overlapping_loads_are_paired_by_their_own_edges(detection):
+    bursts = detection.bursts
+    found = np.column_stack([bursts.start_s % 86_400, bursts.duration_s, bursts.watts])
+    np.testing.assert_allclose(found, np.tile(LOADS, (6, 1)), atol=1)
+
+
+def test_parts_join_by_kinship_whatever_their_class(detection):
+    parts = Parts.of(detection)
+    watts = parts.mean(detection.bursts.watts[:, None])[:, 0].round(-2)
+    kinship = 1.0 * (np.equal.outer(watts, watts) | np.outer(watts == 700, watts == 4000))
+    groups = find_groups(parts, kinship, {})
+    assert [set(detection.bursts.watts[group.members].round()) for group in groups] == [{700, 4000}, {2000}]
+
+
+@pytest.mark.parametrize(
+    ("kind", "second", "entries", "named_ones"),
+    [("oven", 0.9, 1, 1), ("oven", 0.5, 2, 1), ("water_heater", 0.9, 2, 2)],
+    ids=["a sure one joins", "an unsure one stays nameless", "a home may have two"],
+)
+def test_two_loads_of_one_type(detection, kind, second, entries, named_ones):
+    parts = Parts.of(detection)
+    watts = parts.mean(detection.bursts.watts[:, None])[:, 0].round(-2)
+    groups = find_groups(parts, 1.0 * np.equal.outer(watts, watts), {})[:2]
+    loads = one_of_each(
+        groups, np.array([odds(**{kind: 0.9}), odds(**{kind: second})]), parts, np.full((len(parts),) * 2, 0.22)
+    )
+    assert len(loads) == entries
+    assert sum(named(Appliance(1, ""), row, 1000, None).type == kind for _, row in loads) == named_ones
+
+
+def test_a_load_that_fits_nothing_well_stays_unknown_with_guesses():
+    found = named(Appliance(1, ""), odds(water_heater=0.45, ev_charger=0.4), 3000, None)
+    assert (found.name, found.confidence) == ("Unknown 3.0 kW load", 0)
+    assert [guess.type for guess in found.guesses] == ["water_heater", "ev_charger"]
+
+
+def cluster(watts):
+    return (Cluster((np.log(watts) / 0.02, 0), (1.0, 1.0), 1.0),)
+
+
+def seen(watts, **shares):
+    group = Group((0,), np.empty(0, np.int64), (), 1e7)
+    return Sighting(group, odds(**shares), cluster(watts), (), make_rows(RUN, 0, [watts], [watts + 1]), watts)
+
+
+def known(key, watts, **shares):
+    return Known(
+        Appliance(key, ""), dict(zip(LOAD_CLASSES, odds(**shares), strict=True)), cluster(watts), watts, 0, 1, 1e7, 1e7
+    )
+
+
+def test_an_appliance_is_continued_by_its_type_or_its_parts_but_not_by_a_stranger_of_its_size():
+    before = [known(1, 2200, dishwasher=1), known(2, 300), known(3, 9000, water_heater=1), known(4, 2900, kettle=1)]
+    now = [seen(2200), seen(303), seen(3000, water_heater=0.9), seen(2000, kettle=0.9)]
+    assert {place: one.id for place, one in continued(now, before).items()} == {1: 2, 3: 4}
+
+
+def test_a_misnamed_load_keeps_its_id_under_its_right_name():
+    latest = Memory(former=(known(7, 3800, water_heater=1), known(8, 2200, dishwasher=1)))
+    assert inherited_ids({0: seen(3800, heat_pump=0.95), 1: seen(2200)}, latest, set(), set(), 10) == {0: 7}
+
+
+@pytest.mark.parametrize(
+    ("kind", "hours", "length_h", "watts", "is_confident"),
+    [
+        ("oven", range(18, 240, 24), 1, 2000, True),
+        ("oven", range(0, 240, 2), 1, 2000, False),
+        ("fridge", range(0, 240, 2), 1, 90, True),
+        ("fridge", range(7, 240, 24), 1, 90, False),
+        ("ev_charger", [20], 2, 2600, False),
+        ("ev_charger", [20], 4, 7200, True),
+    ],
+)
+def test_runs_that_are_few_or_contradict_a_name_lower_its_confidence(kind, hours, length_h, watts, is_confident):
+    start_ms = 3_600_000 * np.array(hours)
+    runs = make_rows(RUN, 1, start_ms, start_ms + 3_600_000 * length_h, watts)
+    found = named(Appliance(1, ""), doubted(odds(**{kind: 0.99}), runs, days=10), watts, None)
+    assert (found.confidence >= CONFIDENT) == is_confident

@@ -1,0 +1,159 @@
+import json
+import os
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+import pytest
+
+from tests.cloud.engine.homes import FAMILY
+from wattsplit.core.errors import InputError
+from wattsplit.engine.auto.classes import CLASSES, SPURIOUS_CLASS
+from wattsplit.engine.auto.network import WEIGHTS_FILE, Features, load_networks, read_networks
+from wattsplit.engine.auto.sequence import first_look
+from wattsplit.simulate import simulate_home
+
+if not os.environ.get("CI"):
+    pytest.importorskip("torch", reason="PyTorch is not installed: pip install '.[train]'")
+
+import torch
+
+from training import stages
+from training.__main__ import main
+from training.examples import Examples
+from training.homes import simulated_home
+from training.perceptron import Recipe, fit, loss_of
+from training.real import real_example
+from training.sequence import Learner, _partial_cross_entropy
+
+UNSEEN = 900_000  # added to a home's number, it gives one that no network has learned from
+
+
+@pytest.fixture(scope="module")
+def plan(tmp_path_factory):
+    torch.set_num_threads(1)
+    return stages.Plan(tmp_path_factory.mktemp("work"), jobs=1)
+
+
+@pytest.fixture(scope="module")
+def timelines():
+    return [stages.labelled(simulated_home(UNSEEN + seed, [2], None), load_networks()) for seed in range(6)]
+
+
+@pytest.fixture(scope="module")
+def homes(tmp_path_factory):
+    """Two homes that meter their kettle and their fridge, and nothing else."""
+    folder = tmp_path_factory.mktemp("homes")
+    for seed, name in enumerate(["north", "south"]):
+        home = simulate_home(seed, days=2, period_s=30, types=FAMILY)
+        columns = {
+            "t": home.t_ms // 1000,
+            "mains": home.mains_w,
+            "Kettle": home.truth["kettle_1"],
+            "freezer": home.truth["fridge_1"],
+        }
+        (folder / name).mkdir()
+        pl.DataFrame(columns).write_parquet(folder / name / "data.parquet")
+        (folder / name / "meta.json").write_text(json.dumps({"timezone": "Europe/London"}))
+    return folder
+
+
+@pytest.mark.parametrize("course", [*stages.PAIR_COURSES[1:], *stages.LOAD_COURSES], ids=lambda course: course.network)
+def test_each_shipped_perceptron_is_far_better_than_the_best_constant(course, plan, monkeypatch):
+    for lengths in ("_PAIR_DAYS", "_LOAD_DAYS"):
+        monkeypatch.setattr(stages, lengths, [4])
+    examples_of = stages.pair_course_examples if course in stages.PAIR_COURSES else stages.load_course_examples
+    examples = Examples.join([examples_of(course, plan, load_networks(), UNSEEN + number) for number in range(5)])
+    network = load_networks()[course.network]
+    if course.recipe.towards_median:
+        found, targets = 1 / (1 + np.exp(-network.logits(examples.features)[:, 0])), examples.targets[:, 0]
+        loss, constant = (np.abs(answer - targets) @ examples.weights for answer in (found, np.median(targets)))
+    else:
+        loss, constant = loss_of(network, examples)
+    assert loss < 0.85 * constant
+
+
+def test_the_shipped_sequence_network_is_far_better_than_the_best_constant(timelines):
+    targets, weights = (
+        np.concatenate([getattr(one, name) for one in timelines]) for name in ("burst_targets", "burst_weights")
+    )
+    found = np.concatenate([first_look(one.timeline, load_networks()["sequence"]).probabilities for one in timelines])
+    usual = np.average(targets.astype(float), 0, weights)
+    loss, constant = (-(targets * np.log(answer + 1e-6)).sum(axis=1) @ weights for answer in (found, usual))
+    assert loss < 0.6 * constant
+
+
+def test_numpy_and_pytorch_run_the_same_network(timelines, monkeypatch):
+    home = timelines[0]
+    length = 36 * 64 - 1
+    inside = home.timeline.last < length
+    timeline = replace(
+        home.timeline,
+        minutes=home.timeline.minutes[np.arange(length)],
+        bursts=home.timeline.bursts[inside],
+        first=home.timeline.first[inside],
+        last=home.timeline.last[inside],
+    )
+    by_minute = {name: getattr(home, name)[:length] for name in ("minute_shares", "minute_running", "minute_weights")}
+    home = replace(
+        home,
+        timeline=timeline,
+        burst_targets=home.burst_targets[inside],
+        burst_weights=home.burst_weights[inside],
+        **by_minute,
+    )
+    learner = Learner([home], load_networks()["sequence"])
+    logs = np.log(first_look(timeline, learner.network()).probabilities + 1e-12)
+    in_numpy = np.average(-(home.burst_targets * logs).sum(axis=1), weights=home.burst_weights)
+    assert learner.loss_on([home], 1)[0] == pytest.approx(in_numpy, rel=0.03)
+
+
+def test_a_new_sequence_network_learns(timelines):
+    learner = Learner(timelines)
+    before = learner.loss_on(timelines, 1)
+    learner.fit(timelines, 12, 0.1, print)
+    assert all(now < then for now, then in zip(learner.loss_on(timelines, 1), before, strict=True))
+
+
+def test_a_fitted_perceptron_takes_unscaled_features_and_refuses_others():
+    values = np.random.default_rng(0).normal(50, 10, (4000, 2))
+    features, classes, outputs = Features.of(4000, size=values), (values > 50).sum(axis=1), ("none", "one", "both")
+    network = fit(Examples.of(features, np.eye(3)[classes], np.ones(4000)), outputs, Recipe((32,), 600))
+    assert np.mean(network.probabilities(features, outputs[::-1]).argmax(axis=1) == 2 - classes) > 0.9
+    with pytest.raises(InputError, match=r"other features \(length"):
+        network.logits(Features.of(4000, length=values))
+
+
+def test_what_no_submeter_explains_is_unlabelled(homes):
+    home = stages.labelled(real_example(homes / "north", 0, None, mixed=False), load_networks())
+    assert home.burst_targets[:, CLASSES.index("kettle")].sum() > 0
+    assert not home.burst_targets[:, SPURIOUS_CLASS].any()
+    assert [name for name, may in zip(CLASSES, home.unmetered, strict=True) if not may] == ["kettle"]
+    sure_of = 30 * torch.eye(len(CLASSES))
+    losses = _partial_cross_entropy(sure_of, torch.zeros_like(sure_of), torch.from_numpy(home.unmetered))
+    assert (losses > 0.01).tolist() == [name == "kettle" for name in CLASSES]
+
+
+def test_a_researcher_tunes_on_their_own_homes_and_sees_the_held_out_loss(homes, tmp_path, capsys, monkeypatch):
+    monkeypatch.setattr(Learner.loss_on, "__defaults__", (1,))
+    options = ["--start", WEIGHTS_FILE, "--homes", homes, "--hold-out", "south", "--effort", 0.0001, "--jobs", 1]
+    assert main([*map(str, options), "--out", str(tmp_path / "mine.npz")]) == 0
+    assert ", south " in capsys.readouterr().out
+    monkeypatch.setenv("WATTSPLIT_NETWORKS", str(tmp_path / "mine.npz"))
+    tuned, shipped = load_networks()["sequence"], read_networks(WEIGHTS_FILE)["sequence"]
+    assert (tuned.features, tuned.outputs) == (shipped.features, shipped.outputs)
+    assert any((tuned.layers[name] != layer).any() for name, layer in shipped.layers.items())
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        (["--stages", "loads"], "--start"),
+        (["--homes", "."], "has no homes"),
+        (["--start", __file__], "not a file of networks"),
+        (["--traces", "."], "no recordings"),
+    ],
+)
+def test_mistakes_are_named_before_any_work(options, cause, tmp_path, capsys):
+    assert main([*options, "--out", str(tmp_path / "out.npz")]) == 1
+    assert cause in capsys.readouterr().err

@@ -1,0 +1,82 @@
+"""What the truth says about each burst and each minute."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from training.known import KnownHome
+from wattsplit.core.arrays import Flags, Floats, Indices
+from wattsplit.engine.auto.bursts import FALLING, FIRST, LAST, RISEN, Bursts
+from wattsplit.engine.auto.classes import CLASSES, SPURIOUS_CLASS, TYPES
+from wattsplit.engine.auto.graph import LikeGraph, size_coordinate
+from wattsplit.engine.auto.network import Matrix
+from wattsplit.engine.auto.sequence import Timeline
+from wattsplit.engine.auto.timeline import timeline_of
+
+_LEAST_SWITCHED = 0.25  # of a burst's edges, which a load must have made to have any share in it
+_RUNNING_W = 20.0
+_HEAVIEST_J = 5e6
+
+
+def owners_of(home: KnownHome, bursts: Bursts) -> tuple[Indices, Floats]:
+    """The load that each burst is, and how far: as far as that load made its edges and drew its energy."""
+    truth_w = home.truth_w
+
+    def at(points: Indices) -> Floats:
+        return truth_w.take(points, axis=1, mode="clip").astype(np.float64)
+
+    first, full, last_full, last = (bursts.shape_points[:, knot] for knot in (FIRST, RISEN, FALLING, LAST))
+    lag = int(bool(home.unmetered))  # a real sub-meter may be a reading early or late
+    rose_w = np.maximum(at(full), at(full + lag)) - np.minimum(at(first - 1), at(first - 1 - lag))
+    fell_w = np.maximum(at(last_full), at(last_full - lag)) - np.minimum(at(last + 1), at(last + 1 + lag))
+    switched = (np.clip(rose_w / bursts.rise_w, 0, 1) + np.clip(fell_w / bursts.fall_w, 0, 1)) / 2
+    joules = np.cumsum(truth_w * home.trace.seconds, axis=1)
+    drawn = (joules.take(last + lag, axis=1, mode="clip") - joules[:, np.maximum(first - 1 - lag, 0)]) / bursts.joules
+    shares = np.clip(2 * np.minimum(drawn, switched + 0.2) - 0.5, 0, 1) * (switched > _LEAST_SWITCHED)
+    return shares.argmax(axis=0), shares.max(axis=0)
+
+
+def burst_targets(home: KnownHome, bursts: Bursts) -> Matrix:
+    """Each burst's share in each of CLASSES. In a simulated home, what is no load's is spurious."""
+    loads, shares = owners_of(home, bursts)
+    targets = np.zeros((len(bursts), len(CLASSES)), np.float32)
+    targets[np.arange(len(bursts)), home.classes[loads]] = shares
+    targets[:, SPURIOUS_CLASS] = 0 if home.unmetered else 1 - shares
+    return targets
+
+
+def burst_weights(bursts: Bursts, days: float) -> Floats:
+    """Large bursts matter more, and one among very many of its size less. No label enters, so the odds stay true."""
+    per_day = LikeGraph(size_coordinate(bursts.watts) / 0.1).spread(np.ones(len(bursts))) / (days + 0.5)
+    return (bursts.watts * np.minimum(bursts.joules, _HEAVIEST_J) / 1e8) ** 0.3 / (1 + per_day / 5) ** 0.5
+
+
+@dataclass(frozen=True)
+class LabelledTimeline:
+    timeline: Timeline
+    burst_targets: Matrix  # what a row lacks of 1 is unlabelled
+    burst_weights: Floats
+    minute_shares: np.ndarray  # of each of TYPES, in 255ths. The rest is unknown loads', or unlabelled
+    minute_running: Flags
+    minute_weights: np.ndarray
+    unmetered: Flags  # which of CLASSES the unlabelled part may be
+
+    @classmethod
+    def of(cls, home: KnownHome, bursts: Bursts) -> "LabelledTimeline":
+        trace, timeline = home.trace, timeline_of(home.trace, bursts, home.place)
+        level_w = np.maximum(trace.by_minute(trace.above_floor_w), 0)
+        type_w = np.transpose([trace.by_minute(home.class_w(index) * ~trace.gap) for index in range(len(TYPES))])
+        shares = type_w / np.maximum(np.maximum(level_w, type_w.sum(axis=1)), 1)[:, None]
+        halved = {
+            name: replace(features, values=np.ascontiguousarray(features.values, np.float16))
+            for name, features in (("minutes", timeline.minutes), ("bursts", timeline.bursts))
+        }
+        return cls(
+            Timeline(halved["minutes"], halved["bursts"], timeline.first, timeline.last),
+            burst_targets(home, bursts).astype(np.float16),
+            burst_weights(bursts, trace.days),
+            (255 * shares.clip(0, 1)).astype(np.uint8),
+            type_w > _RUNNING_W,
+            np.sqrt(level_w / 500).astype(np.float16),
+            np.isin(CLASSES, list(home.unmetered)),
+        )

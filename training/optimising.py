@@ -1,0 +1,46 @@
+"""What fitting any of the networks needs."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+import torch
+
+from wattsplit.engine.auto.network import Matrix
+
+_WARM_UP_STEPS = 100
+_COOL_DOWN_SHARE = 0.6  # of the steps, in which the rate falls to nothing
+_LARGEST_GRADIENT = 1.0
+_LEAST_SCALE = 0.2
+
+
+def minimise(batch_loss: Callable[[], torch.Tensor], optimisers: Sequence[torch.optim.Optimizer], steps: int) -> None:
+    torch.set_flush_denormal(True)  # subnormal numbers are very slow
+
+    def share_of_rate(step: int) -> float:
+        return min((step + 1) / _WARM_UP_STEPS, 1, (1 - step / steps) / _COOL_DOWN_SHARE)
+
+    schedules = [torch.optim.lr_scheduler.LambdaLR(optimiser, share_of_rate) for optimiser in optimisers]
+    parameters = [one for optimiser in optimisers for group in optimiser.param_groups for one in group["params"]]
+    for _ in range(steps):
+        batch_loss().backward()
+        torch.nn.utils.clip_grad_norm_(parameters, _LARGEST_GRADIENT)
+        for optimiser, schedule in zip(optimisers, schedules, strict=True):
+            optimiser.step()
+            optimiser.zero_grad()
+            schedule.step()
+    torch.set_flush_denormal(False)
+
+
+def standardisation(values: np.ndarray) -> tuple[torch.Tensor, torch.Tensor]:
+    """Each column's mean and scale."""
+    rows = torch.from_numpy(values.astype(np.float32))
+    return rows.mean(dim=0), rows.std(dim=0).clamp(min=_LEAST_SCALE)
+
+
+def exported(layer: torch.nn.Module, mean: torch.Tensor | None = None, scale: torch.Tensor | None = None) -> Matrix:
+    """A linear layer as the engine keeps it. With a standardisation folded in, it takes features as they are."""
+    weights, bias = layer.get_parameter("weight").detach().T, layer.get_parameter("bias").detach()
+    if mean is not None and scale is not None:
+        weights = weights / scale[:, None]
+        bias = bias - mean @ weights
+    return torch.vstack([weights, bias]).numpy()
