@@ -1,7 +1,7 @@
 """The sequence network, which reads a home's minutes and its bursts together.
 
 Each burst is encoded, and marked on the minutes in which it starts, lasts and ends. A one-dimensional U-Net
-(Ronneberger et al., MICCAI 2015) then looks at the minutes at four scales, out to most of a day on each side. Its last
+then looks at the minutes at four scales, out to most of a day on each side. Its last
 layer gives each minute's shares of power, and is read back at each burst to tell that burst's class.
 
 `forward` is the only description of it. The engine runs it on numpy, and training on PyTorch.
