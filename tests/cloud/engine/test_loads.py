@@ -1,5 +1,7 @@
 """Pairing, grouping and identity, each by itself."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -90,7 +92,14 @@ def seen(watts, **shares):
 
 def known(key, watts, **shares):
     return Known(
-        Appliance(key, ""), dict(zip(LOAD_CLASSES, odds(**shares), strict=True)), cluster(watts), watts, 0, 1, 1e7, 1e7
+        Appliance(key, "", next(iter(shares), "unknown")),
+        dict(zip(LOAD_CLASSES, odds(**shares), strict=True)),
+        cluster(watts),
+        watts,
+        0,
+        1,
+        1e7,
+        1e7,
     )
 
 
@@ -121,3 +130,13 @@ def test_runs_that_are_few_or_contradict_a_name_lower_its_confidence(kind, hours
     runs = make_rows(RUN, 1, start_ms, start_ms + 3_600_000 * length_h, watts)
     found = named(Appliance(1, ""), doubted(odds(**{kind: 0.99}), runs, days=10), watts, None)
     assert (found.confidence >= CONFIDENT) == is_confident
+
+
+def test_a_load_that_was_in_pieces_takes_the_id_of_its_largest_whatever_that_was_guessed_to_be():
+    large = replace(known(1, 1100, space_heater=0.6), appliance=Appliance(1, ""), most_j=4e8)
+    latest = Memory(former=(known(2, 1100), large))
+    now = {
+        0: replace(seen(1100, water_heater=0.95), group=Group((0,), np.empty(0), (), 6e8)),
+        1: seen(600, space_heater=0.7),
+    }
+    assert inherited_ids(now, latest, set(), {1, 2}, 10) == {0: 1}

@@ -14,6 +14,7 @@ _SAME_PART = 3.0  # standard deviations
 _SAME_SHARE, _SOME_SHARE = 0.5, 0.15  # of a load's energy, in parts that an appliance had
 _LEAST_AGREEMENT = 0.45  # of the odds of their names
 _ONE_RATING = {"fridge": 1.5, "water_heater": 1.5}  # a ratio of powers beyond which it is another of the type
+_LARGE_LOAD_J = 1e8  # it only keeps bids by shared energy under 1
 _PLAUSIBLE = 0.1
 
 
@@ -39,14 +40,15 @@ def inherited_ids(
 
     def bid(sighting: Sighting, one: Known) -> float:
         share = _share_in(sighting, one)
-        if _is_same_type(sighting, one, share):
+        # A nameless load is known by its parts. The guess at its type may have been wrong.
+        if one.appliance.type != UNKNOWN and _is_same_type(sighting, one, share):
             return 2 + share
         # A dishwasher that stood idle does not become whatever else is of its size. A misnamed load keeps its id.
         unlike = sighting.kind == UNKNOWN and sighting.probabilities[LOAD_CLASSES.index(one.kind)] < _PLAUSIBLE
         if one.since_ms >= until_ms or (unlike and one.id not in spoken_of):
             return 0.0
-        weight = np.sqrt(sighting.group.joules)
-        return (share * weight / (weight + 5000) + (one.id in spoken_of)) * (share > _SOME_SHARE)
+        shared_j = min(share * sighting.group.joules, one.most_j)
+        return (shared_j / (shared_j + _LARGE_LOAD_J) + (one.id in spoken_of)) * (share > _SOME_SHARE)
 
     free = [one for one in (*latest.known, *latest.former) if one.id not in in_use | set(ids.values())]
     rest = {place: one for place, one in new.items() if place not in ids}

@@ -15,6 +15,7 @@ from wattsplit.engine.auto.parts import CYCLE
 from wattsplit.engine.model import Appliance
 
 VERSION = 2
+_VERSION_1_DAYS = 28
 
 
 @dataclass(frozen=True)
@@ -82,5 +83,6 @@ def _from_version_1(stored: dict[str, Any], appliance: Appliance, until_ms: int)
         replace(cluster, kind=CYCLE if kind == "fridge" and not place else kind)
         for place, cluster in enumerate(msgspec.convert(stored["clusters"], list[Cluster]))
     )
+    most_j = stored["standing"] * _VERSION_1_DAYS  # its standing was about its joules a day
     watts = appliance.states[0].watts if appliance.states else 0.0
-    return Known(appliance, {kind: 1.0}, clusters, watts, stored["since_ms"], until_ms)
+    return Known(appliance, {kind: 1.0}, clusters, watts, stored["since_ms"], until_ms, most_j=most_j)
