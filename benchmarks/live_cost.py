@@ -13,6 +13,7 @@ from unittest.mock import patch
 
 import numpy as np
 from sqlalchemy import insert, literal, select
+from threadpoolctl import threadpool_limits
 
 from benchmarks.fleet import scratch_fleet
 from benchmarks.load import BATCH_MS, as_batches, signed, simulated_recording
@@ -118,7 +119,8 @@ def main() -> None:
     month, day = recording.between(Span(0, start_ms)), recording.between(Span(start_ms, start_ms + DAY_MS))
     for months in options.months:
         history = Recording.join(shifted(month, -back * _MONTH_DAYS * DAY_MS) for back in reversed(range(months)))
-        spent = measure(history, day, start_ms, options.homes)
+        with threadpool_limits(1, "blas"):  # as the `wattsplit` command does
+            spent = measure(history, day, start_ms, options.homes)
         parts = ", ".join(f"{name} {cpu_s / options.homes:.2f}" for name, cpu_s in spent.items())
         print(
             f"History of {months} months: {sum(spent.values()) / options.homes:.2f} s of CPU a home and day ({parts})"

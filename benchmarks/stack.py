@@ -82,7 +82,11 @@ class Process:
         return [parent, *parent.children(recursive=True)]
 
     def cpu_s(self) -> float:
-        return sum(sum(member.cpu_times()[:4]) for member in self.family())
+        total_s = 0.0
+        for member in reversed(self.family()):
+            with suppress(psutil.NoSuchProcess):  # its time has passed to its parent, which is asked later
+                total_s += sum(member.cpu_times()[:4])
+        return total_s
 
     def kill(self) -> None:
         self.process.kill()
