@@ -21,8 +21,8 @@ from wattsplit.engine.pipeline import update
 from wattsplit.engine.settings import Correction
 from wattsplit.engine.usage import Usage
 from wattsplit.results.analysis import Analysis
+from wattsplit.simulate.circumstances import DAY_S
 from wattsplit.simulate.home import workshops
-from wattsplit.simulate.household import DAY_S
 from wattsplit.simulate.meter import Meter, solar_w
 
 _LONGEST_FED_DAYS = 40

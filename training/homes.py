@@ -9,8 +9,8 @@ import numpy as np
 from training.known import KnownHome, Metered
 from training.recorded import is_recorded, recorded_uses
 from wattsplit.simulate.catalogue import MODELS, furnish
+from wattsplit.simulate.circumstances import DAY_S
 from wattsplit.simulate.home import simulate_home, workshops
-from wattsplit.simulate.household import DAY_S
 from wattsplit.simulate.meter import Meter, as_a_real_meter_reads
 
 _PERIODS_S = (3, 3, 5, 6, 8, 8, 10, 10, 10, 15, 20, 30, 30, 30, 60, 60, 60, 60, 60, 60, 60)

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from wattsplit.simulate.household import DAY_S
+from wattsplit.simulate.circumstances import DAY_S
 from wattsplit.simulate.parts import DAYTIME, Profile, Uses, Workshop
 
 # For a model of the simulator: the files of recorded appliances that may stand in for it, and their uses a day.

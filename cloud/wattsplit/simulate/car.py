@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from wattsplit.simulate.household import HOUR_S, MINUTE_S
+from wattsplit.simulate.circumstances import HOUR_S, MINUTE_S
 from wattsplit.simulate.parts import DAYTIME, Profile, Uses, Workshop
 
 # A socket's or a wall box's current times the voltage, or the limit of the car's own charger.

@@ -10,7 +10,7 @@ from functools import partial
 
 from wattsplit.core.kinds import UNKNOWN
 from wattsplit.simulate import car, climate, cold, hot_water, kitchen, sundry, wet
-from wattsplit.simulate.household import REGIONS
+from wattsplit.simulate.circumstances import REGIONS
 from wattsplit.simulate.parts import Uses, Workshop
 
 _SHARE_USED_IN_SUMMER = 0.05

@@ -8,7 +8,7 @@ import numba
 import numpy as np
 
 from wattsplit.core.arrays import Flags, Floats
-from wattsplit.simulate.household import DAY_S, HOUR_S, MINUTE_S
+from wattsplit.simulate.circumstances import DAY_S, HOUR_S, MINUTE_S
 from wattsplit.simulate.parts import EVENING, Profile, Uses, Workshop, flat, overlay
 
 STEP_S = 10  # of the rooms' and tanks' physics

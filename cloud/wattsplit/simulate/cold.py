@@ -5,7 +5,7 @@ from itertools import chain
 
 import numpy as np
 
-from wattsplit.simulate.household import DAY_S, HOUR_S, MINUTE_S
+from wattsplit.simulate.circumstances import DAY_S, HOUR_S, MINUTE_S
 from wattsplit.simulate.parts import MEALS, Profile, Uses, Workshop, flat
 
 

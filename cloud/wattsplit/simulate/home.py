@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from wattsplit.core.errors import InputError
 from wattsplit.core.readings import Readings
 from wattsplit.simulate.catalogue import MODELS, furnish
-from wattsplit.simulate.household import DAY_S, HOUR_S, Household
+from wattsplit.simulate.circumstances import DAY_S, HOUR_S, Circumstances
 from wattsplit.simulate.meter import Meter, solar_w
 from wattsplit.simulate.parts import Profile, Workshop
 from wattsplit_shared.channel import GRID, SOLAR, Channel
@@ -44,7 +44,7 @@ class SimulatedHome:
 
 def workshops(seed: int, days: float, mains_v: int, stretch: float = 0) -> Iterator[Workshop]:
     """Each part of a home has its own generator, so that adding a load leaves the others as they were."""
-    home = Household.draw(np.random.default_rng(seed), days, low_voltage=mains_v < 180)
+    home = Circumstances.draw(np.random.default_rng(seed), days, low_voltage=mains_v < 180)
     return (Workshop(np.random.default_rng([seed, part, 1]), days, home, stretch) for part in count())
 
 

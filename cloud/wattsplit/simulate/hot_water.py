@@ -4,8 +4,8 @@ import numba
 import numpy as np
 
 from wattsplit.core.arrays import Flags, Floats
+from wattsplit.simulate.circumstances import DAY_S, HOUR_S, MINUTE_S
 from wattsplit.simulate.climate import STEP_S, stretches
-from wattsplit.simulate.household import DAY_S, HOUR_S, MINUTE_S
 from wattsplit.simulate.parts import DAYTIME, MEALS, MORNING, Profile, Uses, Workshop, flat
 
 _KWH_J = 3.6e6

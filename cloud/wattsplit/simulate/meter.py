@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numba
 import numpy as np
 
-from wattsplit.simulate.household import DAY_S, HOUR_S
+from wattsplit.simulate.circumstances import DAY_S, HOUR_S
 from wattsplit.simulate.parts import Profile, Uses, Workshop
 
 

@@ -7,7 +7,7 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from wattsplit.simulate.household import DAY_S, HOUR_S, Household
+from wattsplit.simulate.circumstances import DAY_S, HOUR_S, Circumstances
 
 Profile: TypeAlias = NDArray[np.float64]
 Use: TypeAlias = tuple[float, Profile]  # seconds after the first local midnight, and what is drawn from then on
@@ -30,7 +30,7 @@ class Workshop:
 
     rng: np.random.Generator
     days: float
-    home: Household
+    home: Circumstances
     stretch: float = 0.0  # how far past each end of its range a value may lie, as a share of the range
 
     @property

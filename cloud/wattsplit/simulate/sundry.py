@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from wattsplit.simulate.household import DAY_S, HOUR_S, MINUTE_S
+from wattsplit.simulate.circumstances import DAY_S, HOUR_S, MINUTE_S
 from wattsplit.simulate.parts import (
     DAYTIME,
     EVENING,

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from wattsplit.simulate.household import MINUTE_S
+from wattsplit.simulate.circumstances import MINUTE_S
 from wattsplit.simulate.parts import DAYTIME, EVENING, Profile, Uses, Workshop, flat, overlay
 
 

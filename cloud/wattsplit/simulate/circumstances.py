@@ -20,7 +20,7 @@ _WARMEST_AT_S = 16 * HOUR_S
 
 
 @dataclass(frozen=True)
-class Household:
+class Circumstances:
     region: Region
     size: float  # 1 for a family house, 0.35 for a small flat, 3 for a large and busy home
     cooling_season: bool
@@ -31,7 +31,7 @@ class Household:
     laundry_s: Floats  # when each load of washing starts
 
     @classmethod
-    def draw(cls, rng: np.random.Generator, days: float, low_voltage: bool) -> "Household":
+    def draw(cls, rng: np.random.Generator, days: float, low_voltage: bool) -> "Circumstances":
         region = REGIONS[0] if low_voltage else REGIONS[1 + rng.choice(3, p=_SHARES_OF_230V)]
         size = float(np.exp(rng.uniform(np.log(0.35), np.log(3)) + 0.15 * low_voltage))
         cooling_season, swing_c = bool(rng.random() < _SHARE_IN_COOLING_SEASON[region]), rng.uniform(2, 8)
