@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.sparse import csr_array
+from scipy.sparse.csgraph import connected_components
 
 from wattsplit.core.arrays import Floats, Indices
 
@@ -32,10 +34,10 @@ def find_clusters(signatures: Floats, weights: Floats) -> list[Cluster]:
     squared = _squared_distances(nodes, nodes, np.ones_like(nodes))
     degree = np.exp(-0.5 * np.minimum(squared, 60)) @ counts + 1e-9 * np.arange(len(nodes))
     squared[degree[:, None] >= degree] = np.inf
-    roots = np.where(squared.min(axis=1) < _LONGEST_LINK**2, squared.argmin(axis=1), np.arange(len(nodes)))
-    for _ in range(len(nodes).bit_length()):
-        roots = roots[roots]
-    members = [roots == root for root in np.unique(roots)]
+    is_linked = squared.min(axis=1) < _LONGEST_LINK**2
+    links = (np.ones(is_linked.sum()), (np.flatnonzero(is_linked), squared.argmin(axis=1)[is_linked]))
+    _, tree_of = connected_components(csr_array(links, shape=squared.shape), directed=False)
+    members = [tree_of == tree for tree in tree_of[~is_linked]]  # each tree has one root, which has no link
     return [cluster_of(nodes[own], counts[own], counts[own].sum() / counts.sum()) for own in members]
 
 

@@ -7,7 +7,7 @@ perceptron decides how much of the unexplained power to add.
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
+from scipy.ndimage import maximum_filter1d, median_filter
 
 from wattsplit.core.arrays import Floats
 from wattsplit.engine.auto.bursts import Bursts
@@ -98,11 +98,9 @@ def share_out(detection: Detection, networks: Networks) -> dict[str, Portion]:
 
 def _steadied(share: Floats, left_w: Floats, in_bursts_w: Floats, running: Matrix) -> Floats:
     """The share without the blips and dips that other loads leave in it, in episodes that are likely as a whole."""
-    total_w = in_bursts_w + share * left_w
-    near = np.flatnonzero(np.convolve(share > 0, np.ones(_STEADY_MINUTES))[_STEADY_MINUTES // 2 :][: len(share)])
-    windows_w = sliding_window_view(np.pad(total_w, _STEADY_MINUTES // 2), _STEADY_MINUTES)[near]
-    added_w = np.zeros(len(share))
-    added_w[near] = np.clip(np.median(windows_w, axis=1) - in_bursts_w[near], 0, left_w[near])
+    steady_w = median_filter(in_bursts_w + share * left_w, _STEADY_MINUTES, mode="constant")
+    is_near_a_share = maximum_filter1d(share, _STEADY_MINUTES) > 0
+    added_w = np.clip(steady_w - in_bursts_w, 0, left_w) * is_near_a_share
     episode = np.cumsum(np.diff(added_w > _NOTICEABLE_W, prepend=False))
     is_likely = np.bincount(episode, running * added_w) > _LIKELY_EPISODE * np.bincount(episode, added_w)
     return added_w * is_likely[episode] / np.maximum(left_w, 1)

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
+from scipy.ndimage import minimum_filter1d
 
 from wattsplit.core.arrays import Flags, Floats, Indices, Times
 from wattsplit.core.span import HOUR_MS, MINUTE_MS
@@ -142,8 +142,8 @@ def _thinned(readings: Transitions) -> Transitions:
 
 
 def _floor_w(hour: Indices, watts: Floats, usable: Flags) -> Floats:
-    lowest_w = np.full(hour[-1] + 1 + 2 * _FLOOR_HOURS, np.inf)
+    lowest_w = np.full(hour[-1] + 1, np.inf)
     # A single low reading is more likely the meter's fault than the home's floor.
-    np.minimum.at(lowest_w, hour[usable] + _FLOOR_HOURS, np.maximum(watts, np.roll(watts, -1))[usable])
-    floor_w = sliding_window_view(lowest_w, 2 * _FLOOR_HOURS + 1).min(axis=1)
+    np.minimum.at(lowest_w, hour[usable], np.maximum(watts, np.roll(watts, -1))[usable])
+    floor_w = minimum_filter1d(lowest_w, 2 * _FLOOR_HOURS + 1, mode="nearest")
     return np.where(np.isfinite(floor_w), floor_w, 0.0)[hour]
