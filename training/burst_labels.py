@@ -64,7 +64,7 @@ class LabelledTimeline:
     @classmethod
     def of(cls, home: KnownHome, bursts: Bursts) -> "LabelledTimeline":
         trace, timeline = home.trace, timeline_of(home.trace, bursts, home.place)
-        level_w = np.maximum(trace.by_minute(trace.above_floor_w), 0)
+        level_w = trace.minute_level_w
         type_w = np.transpose([trace.by_minute(home.class_w(index) * ~trace.gap) for index in range(len(TYPES))])
         shares = type_w / np.maximum(np.maximum(level_w, type_w.sum(axis=1)), 1)[:, None]
         halved = {

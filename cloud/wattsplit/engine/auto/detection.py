@@ -25,7 +25,7 @@ _MOST_SPURIOUS = 0.45
 _SURELY_PAIRED, _SURELY_NO_FRIDGE = 0.7, 0.25
 # How much one appliance's bursts differ in size, duration, decay, inrush, each phase's share and vars per watt.
 _SIGNATURE_WIDTHS = np.array([0.02, 0.8, 0.045, 1.5, 0.3, 0.3, 0.3, 0.15])
-SIZE, LENGTH, DECAY, INRUSH, ELECTRICAL = 0, 1, 2, 3, slice(4, None)  # columns of a signature
+SIZE, LENGTH, DECAY, ELECTRICAL = 0, 1, 2, slice(4, None)  # columns of a signature
 
 
 @dataclass(frozen=True)

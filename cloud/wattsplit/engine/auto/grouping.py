@@ -6,7 +6,7 @@ import numpy as np
 
 from wattsplit.core.arrays import Floats, Indices
 from wattsplit.engine.auto.classes import TYPES
-from wattsplit.engine.auto.parts import CYCLE, Parts
+from wattsplit.engine.auto.parts import Parts
 from wattsplit.engine.auto.remainder import Portion
 
 _SAME_LOAD = 0.65  # above even odds, because loads that get the same name are joined later anyway
@@ -29,12 +29,11 @@ class Group:
 def find_groups(parts: Parts, kinship: Floats, portions: dict[str, Portion]) -> list[Group]:
     """The largest first. Each part in turn joins the load that it most likely belongs to, or starts a new one."""
     leaders = np.arange(len(parts))
-    is_chain = np.array([cluster.kind == CYCLE for cluster in parts.clusters], np.bool_)
     for part in np.argsort(-parts.joules, kind="stable"):
         weights = np.sqrt(parts.joules) * (parts.joules > parts.joules[part])
         likelihood = np.bincount(leaders, weights * kinship[part]) / (np.bincount(leaders, weights) + 1e-9)
-        if is_chain[part]:  # two chains are two fridges
-            likelihood[leaders[is_chain]] = 0
+        if parts.is_chain[part]:  # two chains are two fridges
+            likelihood[leaders[parts.is_chain]] = 0
         if likelihood.max() > _SAME_LOAD:
             leaders[part] = likelihood.argmax()
     groups = []

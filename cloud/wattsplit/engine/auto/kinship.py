@@ -12,7 +12,7 @@ from wattsplit.engine.auto.candidates import SIZE_KNOTS_W
 from wattsplit.engine.auto.classes import LOAD_CLASSES, TYPES
 from wattsplit.engine.auto.detection import DECAY, ELECTRICAL, LENGTH, SIZE
 from wattsplit.engine.auto.network import Features, Networks, ramps, sigmoid, squash
-from wattsplit.engine.auto.parts import CYCLE, NO_PART, Parts
+from wattsplit.engine.auto.parts import NO_PART, Parts
 
 _NEAR_S = 1200.0
 _MOST_LOOKED_AT = 150  # later bursts, for each burst
@@ -46,13 +46,12 @@ def pair_features(parts: Parts) -> tuple[Indices, Indices, Features]:
     """The smaller and the larger part of each pair that may be one appliance, and what is known of the pair."""
     detection, bursts, joules = parts.detection, parts.detection.bursts, parts.joules
     signatures, guesses = parts.mean(detection.signatures[:, : ELECTRICAL.start]), parts.mean(detection.probabilities)
-    is_chain = np.array([cluster.kind == CYCLE for cluster in parts.clusters], np.bool_)
     agreement = guesses[:, : len(TYPES)] @ guesses[:, : len(TYPES)].T
     alike = (np.abs(np.subtract.outer(signatures[:, SIZE], signatures[:, SIZE])) < _LIKE_SIZE) | (
         agreement > _LIKE_GUESSES
     )
     ordered = np.less.outer(joules, joules) & (joules > _LEAST_J)[:, None]
-    smaller, larger = np.nonzero(alike & ordered & ~np.outer(is_chain, is_chain))
+    smaller, larger = np.nonzero(alike & ordered & ~np.outer(parts.is_chain, parts.is_chain))
 
     days, counts, on_s = (
         detection.trace.days + 0.1,
@@ -72,7 +71,7 @@ def pair_features(parts: Parts) -> tuple[Indices, Indices, Features]:
         count=np.log(counts),
         time_on=np.log(on_s / days),
         share_of_class=(guesses[:, : len(LOAD_CLASSES)] * type_j / (type_j.sum(axis=0) + 1)).sum(axis=1),
-        is_chain=is_chain,
+        is_chain=parts.is_chain,
     )
     differences, kinds = (
         signatures[smaller] - signatures[larger],

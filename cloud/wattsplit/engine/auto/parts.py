@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from wattsplit.core.arrays import Floats, Indices
+from wattsplit.core.arrays import Flags, Floats, Indices
 from wattsplit.engine.auto.classes import CLASSES, LOAD_CLASSES
 from wattsplit.engine.auto.clusters import Cluster, cluster_of, find_clusters, likeliest
 from wattsplit.engine.auto.detection import NO_CHAIN, Detection
@@ -48,6 +48,10 @@ class Parts:
     def mean(self, rows: np.ndarray) -> Floats:
         """For each part, the mean of its bursts' rows, weighted by their energy."""
         return self.total(rows * self.detection.bursts.joules[:, None]) / (self.joules[:, None] + 1)
+
+    @cached_property
+    def is_chain(self) -> Flags:
+        return np.array([cluster.kind == CYCLE for cluster in self.clusters], np.bool_)
 
     @cached_property
     def joules(self) -> Floats:

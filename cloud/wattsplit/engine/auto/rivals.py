@@ -6,7 +6,7 @@ from wattsplit.core.arrays import Floats
 from wattsplit.core.kinds import UNKNOWN
 from wattsplit.engine.auto.classes import LOAD_CLASSES, OFTEN_SEVERAL, TYPES, UNKNOWN_CLASS, likeliest_kind
 from wattsplit.engine.auto.grouping import Group
-from wattsplit.engine.auto.parts import CYCLE, Parts
+from wattsplit.engine.auto.parts import Parts
 
 # The smaller load joins the larger if it is this likely of the type, and this likely its part. If not, it is nameless.
 _JOINS_FROM, _LEAST_KINSHIP = 0.6, 0.2
@@ -26,7 +26,7 @@ def one_of_each(
     either_way = np.maximum(kinship, kinship.T)
 
     def has_chain(group: Group) -> bool:
-        return any(parts.clusters[part].kind == CYCLE for part in group.parts)
+        return any(parts.is_chain[part] for part in group.parts)
 
     def kin_of(group: Group, other: Group) -> float:
         """Between the largest parts of the two. A load with no bursts may be anything's remainder."""
