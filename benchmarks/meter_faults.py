@@ -1,93 +1,35 @@
 """Faults of real meters, put into sound readings. The benchmark `readings` and the tests share them."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field, replace
-from itertools import accumulate
+from dataclasses import replace
 
 import numpy as np
-from scipy.signal import lfilter
 
-from wattsplit.core.arrays import Floats, Times
-from wattsplit.core.readings import Readings
+from benchmarks import sound_meters
+from benchmarks.sound_meters import (
+    Change,
+    Meter,
+    at_a_slow_pace,
+    in_coarse_rows,
+    with_a_battery_that_follows_the_load,
+    with_a_hunting_inverter,
+    with_a_measured_battery,
+    with_a_phase_with_no_base_load,
+    with_export_shown_as_zero,
+    with_measured_solar,
+    with_no_base_load,
+    with_no_noise,
+    with_solar,
+    with_solar_in_coarse_rows,
+    with_solar_in_long_rows,
+    with_solar_on_three_phases,
+    with_solar_that_hardly_exports,
+    with_solar_under_a_clear_sky,
+)
 from wattsplit.core.span import DAY_MS, HOUR_MS, MINUTE_MS
 from wattsplit.engine.judge import kinds
-from wattsplit.simulate.climate import inverter_heat_pump
-from wattsplit.simulate.home import simulate_home, workshops
-from wattsplit.simulate.meter import Meter as SimulatedMeter
-from wattsplit.simulate.meter import solar_w
-from wattsplit_shared.channel import BATTERY, GRID, SOLAR, WHOLE, Channel
+from wattsplit.simulate.home import simulate_home
+from wattsplit_shared.channel import BATTERY, SOLAR
 from wattsplit_shared.tables import MAX_POWER_W
-
-
-@dataclass(frozen=True)
-class Meter:
-    """What a meter gave, and what a sound one would have given."""
-
-    t_ms: Times
-    period_ms: int
-    true_w: Floats
-    given_w: Floats
-    kind: str = ""  # of the fault that is to be found
-    means: bool = False
-    phases_w: list[Floats] = field(default_factory=list)
-    supplies_w: dict[str, Floats] = field(default_factory=dict)  # by role
-
-    @classmethod
-    def sound(cls, t_ms: Times, period_ms: int, watts: Floats) -> "Meter":
-        return cls(t_ms, period_ms, watts.astype(np.float64), watts.astype(np.float64))
-
-    def readings(self) -> list[Readings]:
-        series = [(GRID, phase, watts) for phase, watts in enumerate([self.given_w, *self.phases_w])]
-        series += [(role, WHOLE, watts) for role, watts in self.supplies_w.items()]
-        return [
-            Readings(Channel(role, phase, period_ms=self.period_ms, means=self.means), self.t_ms, watts)
-            for role, phase, watts in series
-        ]
-
-    def stretch(self, rng: np.random.Generator, shortest_ms: float, longest_ms: float) -> slice:
-        """Some rows in the middle of the readings."""
-        rows = int(rng.uniform(shortest_ms, longest_ms) / self.period_ms)
-        first = int(rng.integers(len(self.t_ms) // 8, len(self.t_ms) * 7 // 8 - rows))
-        return slice(first, first + rows)
-
-
-def sunshine_w(t_ms: Times, rng: np.random.Generator) -> Floats:
-    """Panels of 2 to 8 kW at any longitude, with days of 9 to 16 hours, under clouds."""
-    from_noon_ms = (t_ms + rng.integers(DAY_MS)) % DAY_MS - DAY_MS / 2
-    height = np.cos(np.pi * np.clip(from_noon_ms / (rng.uniform(9, 16) * HOUR_MS), -0.5, 0.5))
-
-    def wander(every_ms: int) -> Floats:
-        return rng.standard_normal(10_000)[t_ms // every_ms % 10_000] * (1 - t_ms % every_ms / every_ms)
-
-    clouds = wander(7 * MINUTE_MS) + 1.5 * wander(DAY_MS // 2)
-    return (rng.uniform(2000, 8000) * height**1.3 * (0.2 + 0.8 / (1 + np.exp(3 * clouds)))).round()
-
-
-def with_solar(meter: Meter, rng: np.random.Generator) -> Meter:
-    return Meter.sound(meter.t_ms, meter.period_ms, meter.true_w - sunshine_w(meter.t_ms, rng))
-
-
-def with_measured_solar(meter: Meter, rng: np.random.Generator) -> Meter:
-    sunny = with_solar(meter, rng)
-    return replace(sunny, supplies_w={SOLAR: meter.true_w - sunny.true_w})
-
-
-def with_a_measured_battery(meter: Meter, rng: np.random.Generator, set_point_w: float = 0.0) -> Meter:
-    """Solar, and a battery of 3 kW and 5 to 15 kWh that holds the grid at the set point."""
-    sunny = with_measured_solar(meter, rng)
-    wanted_w, capacity_j = sunny.true_w - set_point_w, rng.uniform(5, 15) * 3.6e6
-    seconds, stored_j, given_w = meter.period_ms / 1000, capacity_j / 2, []
-    for watts in wanted_w.clip(-3000, 3000).tolist():
-        left_j = min(max(stored_j - watts * seconds, 0.0), capacity_j)
-        given_w.append((stored_j - left_j) / seconds)
-        stored_j = left_j
-    grid_w = wanted_w - given_w + set_point_w + rng.normal(0, 5, len(wanted_w))
-    supplies_w = sunny.supplies_w | {BATTERY: np.array(given_w)}
-    return replace(Meter.sound(meter.t_ms, meter.period_ms, grid_w.round()), supplies_w=supplies_w)
-
-
-def with_battery(meter: Meter, rng: np.random.Generator, set_point_w: float = 0.0) -> Meter:
-    return replace(with_a_measured_battery(meter, rng, set_point_w), supplies_w={})
 
 
 def _turned(meter: Meter, rows: slice) -> Meter:
@@ -113,7 +55,7 @@ def reversed_beside_solar(meter: Meter, rng: np.random.Generator) -> Meter:
     return reversed_clamp(with_solar(meter, rng), rng)
 
 
-def _on_one_phase(meter: Meter, rng: np.random.Generator, change: "Change") -> Meter:
+def _on_one_phase(meter: Meter, rng: np.random.Generator, change: Change) -> Meter:
     """Each phase carries the home's loads of another time."""
     phases_w = [np.roll(meter.true_w, rng.integers(len(meter.t_ms))) for _ in range(3)]
     true_w, phase = np.sum(phases_w, axis=0), rng.integers(3)
@@ -280,7 +222,96 @@ def frozen_without_noise(meter: Meter, rng: np.random.Generator) -> Meter:
     return replace(quiet, given_w=given_w, kind=kinds.FROZEN)
 
 
-Change = Callable[[Meter, np.random.Generator], Meter]
+def reversed_beside_solar_in_coarse_rows(meter: Meter, rng: np.random.Generator) -> Meter:
+    return reversed_clamp(with_solar_in_coarse_rows(meter, rng), rng)
+
+
+def reversed_beside_solar_in_long_rows(meter: Meter, rng: np.random.Generator) -> Meter:
+    return reversed_clamp(with_solar_in_long_rows(meter, rng), rng)
+
+
+def reversed_part_way_in_coarse_rows(meter: Meter, rng: np.random.Generator) -> Meter:
+    return reversed_part_way(in_coarse_rows(meter, int(rng.choice([15, 30, 60])) * MINUTE_MS), rng)
+
+
+def reversed_part_way_beside_solar(meter: Meter, rng: np.random.Generator) -> Meter:
+    return reversed_part_way(with_solar(meter, rng), rng)
+
+
+def reversed_under_a_clear_sky(meter: Meter, rng: np.random.Generator) -> Meter:
+    return reversed_clamp(with_solar_under_a_clear_sky(with_a_hunting_inverter(meter, rng), rng), rng)
+
+
+def reversed_in_long_rows(meter: Meter, rng: np.random.Generator) -> Meter:
+    return reversed_clamp(in_coarse_rows(meter, int(rng.choice([4, 6])) * HOUR_MS), rng)
+
+
+def reversed_beside_solar_that_hardly_exports(meter: Meter, rng: np.random.Generator) -> Meter:
+    return reversed_clamp(with_solar_that_hardly_exports(meter, rng), rng)
+
+
+def reversed_with_no_base_load(meter: Meter, rng: np.random.Generator) -> Meter:
+    return reversed_clamp(with_no_base_load(meter, rng), rng)
+
+
+def _with_a_phase_turned(meter: Meter, place: int) -> Meter:
+    phases_w = [-watts if number == place else watts for number, watts in enumerate(meter.phases_w)]
+    return replace(meter, given_w=np.sum(phases_w, axis=0), phases_w=phases_w, kind=kinds.REVERSED)
+
+
+def reversed_phase_that_shares_loads(meter: Meter, rng: np.random.Generator) -> Meter:
+    """Each of two phases has the home's small loads of another time, and half of each large one, as in America."""
+    small_w = meter.true_w.clip(max=rng.uniform(300, 1500))
+    shared_w = (meter.true_w - small_w) / 2
+    other_w = rng.uniform(0.5, 1.5) * np.roll(small_w, rng.integers(len(small_w)))
+    phases_w = [(small_w + shared_w).round(), (other_w + shared_w).round()]
+    sound = replace(Meter.sound(meter.t_ms, meter.period_ms, np.sum(phases_w, axis=0)), phases_w=phases_w)
+    return _with_a_phase_turned(sound, 1)
+
+
+def reversed_phase_with_no_base_load(meter: Meter, rng: np.random.Generator) -> Meter:
+    return _with_a_phase_turned(with_a_phase_with_no_base_load(meter, rng), 1)
+
+
+def reversed_phase_beside_solar(meter: Meter, rng: np.random.Generator) -> Meter:
+    return _with_a_phase_turned(with_solar_on_three_phases(meter, rng), int(rng.integers(3)))
+
+
+def reversed_phase_in_the_total_beside_solar(meter: Meter, rng: np.random.Generator) -> Meter:
+    return replace(reversed_phase_beside_solar(meter, rng), phases_w=[], kind=kinds.MIXED_SIGNS)
+
+
+def reversed_in_an_empty_flat(meter: Meter, rng: np.random.Generator) -> Meter:
+    """Only a router and some standby are on."""
+    watts = rng.normal(rng.uniform(20, 120), rng.uniform(0.5, 3), len(meter.t_ms)).round()
+    return reversed_clamp(Meter.sound(meter.t_ms, meter.period_ms, watts), rng)
+
+
+def following_battery_in_kilowatts(meter: Meter, rng: np.random.Generator) -> Meter:
+    return _supply_in_kilowatts(with_a_battery_that_follows_the_load(meter, rng), rng, BATTERY)
+
+
+def dropout_where_export_shows_as_zero(meter: Meter, rng: np.random.Generator) -> Meter:
+    given_w = (hiding := with_export_shown_as_zero(meter, rng)).given_w.copy()
+    given_w[meter.stretch(rng, 12 * HOUR_MS, 60 * HOUR_MS)] = 0
+    return replace(hiding, given_w=given_w, kind=kinds.DROPOUT)
+
+
+def many_spikes_in_slow_readings(meter: Meter, rng: np.random.Generator) -> Meter:
+    """4 to 60 single readings of 18 to 30 kW."""
+    given_w = (slow := at_a_slow_pace(meter, rng)).given_w.copy()
+    rows = rng.integers(len(given_w), size=round(4 * 15 ** rng.random()))
+    given_w[rows] = rng.uniform(18_000, 30_000, len(rows)).round()
+    return replace(slow, given_w=given_w, kind=kinds.LONE_SPIKES)
+
+
+def unsigned_solar_under_large_loads(meter: Meter, rng: np.random.Generator) -> Meter:
+    """Heating or cooking of 1 to 3 kW runs for 3 to 6 hours at one time of each day."""
+    is_on = (meter.t_ms + rng.integers(DAY_MS)) % DAY_MS < rng.uniform(3, 6) * HOUR_MS
+    watts = meter.true_w + is_on * rng.integers(1000, 3000)
+    return unsigned_solar(Meter.sound(meter.t_ms, meter.period_ms, watts), rng)
+
+
 FAULTS: list[Change] = [
     reversed_clamp,
     reversed_part_way,
@@ -310,159 +341,33 @@ FAULTS: list[Change] = [
     unsigned_solar_in_va,
     frozen_without_noise,
     kilowatts_in_a_large_home,
+    reversed_beside_solar_that_hardly_exports,
+    reversed_with_no_base_load,
+    reversed_phase_with_no_base_load,
+    reversed_phase_beside_solar,
+    reversed_phase_that_shares_loads,
+    following_battery_in_kilowatts,
+    unsigned_solar_under_large_loads,
 ]
-
-
-def untouched(meter: Meter, rng: np.random.Generator) -> Meter:
-    return meter
-
-
-def with_battery_that_exports_a_little(meter: Meter, rng: np.random.Generator) -> Meter:
-    return with_battery(meter, rng, set_point_w=-50)
-
-
-def with_a_slow_battery(meter: Meter, rng: np.random.Generator) -> Meter:
-    """It charges for four hours a night, and then follows the load late: so each switch-off exports for a moment."""
-    late_w = np.roll(meter.true_w, max(int(rng.uniform(5_000, 40_000) / meter.period_ms), 1)).clip(max=3000)
-    hour = (meter.t_ms + rng.integers(DAY_MS)) % DAY_MS / HOUR_MS
-    supplied_w = np.select([hour < 4, hour < rng.uniform(12, 24)], [-2500, late_w])
-    return Meter.sound(meter.t_ms, meter.period_ms, (meter.true_w - supplied_w + rng.normal(0, 5, len(hour))).round())
-
-
-def with_export_shown_as_zero(meter: Meter, rng: np.random.Generator) -> Meter:
-    return Meter.sound(meter.t_ms, meter.period_ms, with_solar(meter, rng).true_w.clip(min=0))
-
-
-def with_solar_under_fast_clouds(meter: Meter, rng: np.random.Generator) -> Meter:
-    """The simulator's sun, which may come and go between two readings."""
-    seconds = (meter.t_ms - meter.t_ms[0]) / 1000 + rng.uniform(0, DAY_MS / 1000)
-    shop = next(workshops(int(rng.integers(1000)), seconds[-1] * 1000 / DAY_MS + 1, mains_v=230))
-    sun_w = solar_w(shop, SimulatedMeter(seconds, 1), rng.uniform(700, 9000))
-    return Meter.sound(meter.t_ms, meter.period_ms, (meter.true_w - sun_w).round())
-
-
-def with_balcony_panels(meter: Meter, rng: np.random.Generator) -> Meter:
-    """Their inverter is at its limit of 800 W for hours."""
-    return Meter.sound(meter.t_ms, meter.period_ms, meter.true_w - (sunshine_w(meter.t_ms, rng) / 2).clip(max=800))
-
-
-def with_an_export_limiter(meter: Meter, rng: np.random.Generator) -> Meter:
-    """The inverter is throttled so that a little is always imported."""
-    least_w = rng.choice([10, 30, 60]) + rng.normal(0, 3, len(meter.t_ms)).round()
-    return Meter.sound(meter.t_ms, meter.period_ms, np.maximum(with_solar(meter, rng).true_w, least_w.clip(min=1)))
-
-
-def with_a_diverter(meter: Meter, rng: np.random.Generator) -> Meter:
-    """It sends up to 3 kW of the surplus to a water heater, whose thermostat cuts out now and then."""
-    grid_w = with_solar(meter, rng).true_w
-    is_heating = meter.t_ms // MINUTE_MS % 47 < 35
-    diverted_w = is_heating * np.clip(rng.choice([0, 50]) - grid_w, 0, 3000)
-    return Meter.sound(meter.t_ms, meter.period_ms, (grid_w + diverted_w + rng.normal(0, 5, len(grid_w))).round())
-
-
-def with_a_generator(meter: Meter, rng: np.random.Generator) -> Meter:
-    """A boiler that also makes electricity, or a battery that sells: it starts sharply, for half an hour or more."""
-    is_on = rng.random(10_000)[meter.t_ms // (30 * MINUTE_MS) % 10_000] < rng.uniform(0.05, 0.7)
-    watts = meter.true_w - is_on * rng.choice([750, 1000, 3000, 5000])
-    return replace(Meter.sound(meter.t_ms, meter.period_ms, watts), kind=kinds.UNEXPLAINED_EXPORT)
-
-
-def with_a_wind_turbine(meter: Meter, rng: np.random.Generator) -> Meter:
-    """Of 1 to 6 kW. Its power follows the cube of the wind's speed, from 3 to 11 m/s."""
-
-    def wander(over_ms: int) -> Floats:
-        kept = np.exp(-meter.period_ms / over_ms)
-        return np.asarray(lfilter([np.sqrt(1 - kept**2)], [1, -kept], rng.standard_normal(len(meter.t_ms))))
-
-    speed_m_per_s = (5 + 2.5 * wander(11 * HOUR_MS)) * (1 + rng.uniform(0.08, 0.2) * wander(MINUTE_MS))
-    watts = meter.true_w - rng.uniform(1000, 6000) * np.clip((speed_m_per_s**3 - 3**3) / (11**3 - 3**3), 0, 1)
-    return replace(Meter.sound(meter.t_ms, meter.period_ms, watts.round()), kind=kinds.UNEXPLAINED_EXPORT)
-
-
-def with_air_conditioning(meter: Meter, rng: np.random.Generator) -> Meter:
-    """An inverter unit that follows the heat of the day, runs on through the night, and stops in some cool hours."""
-    heat = np.cos(2 * np.pi * (meter.t_ms / DAY_MS + rng.random())) + 0.3 * np.cos(meter.t_ms / DAY_MS + rng.random())
-    cooling_w = rng.uniform(500, 1500) * np.maximum(heat + 0.9, 0)
-    return Meter.sound(meter.t_ms, meter.period_ms, (meter.true_w + cooling_w).round())
-
-
-def with_a_hunting_inverter(meter: Meter, rng: np.random.Generator) -> Meter:
-    """The simulator's inverter heat pump, whose speed glides up and down as the sun does under clouds."""
-    seconds = (meter.t_ms - meter.t_ms[0]) / 1000
-    shop = next(workshops(int(rng.integers(1000)), seconds[-1] * 1000 / DAY_MS + 1, mains_v=230))
-    watts = meter.true_w + SimulatedMeter(seconds, 1).read(inverter_heat_pump(shop))
-    return Meter.sound(meter.t_ms, meter.period_ms, watts.round())
-
-
-def with_a_long_charge(meter: Meter, rng: np.random.Generator) -> Meter:
-    watts = meter.true_w.copy()
-    watts[meter.stretch(rng, 6 * HOUR_MS, 14 * HOUR_MS)] += rng.choice([2300, 7400, 22_000])
-    return Meter.sound(meter.t_ms, meter.period_ms, watts)
-
-
-def with_an_idle_spell(meter: Meter, rng: np.random.Generator) -> Meter:
-    watts = meter.true_w.copy()
-    watts[meter.stretch(rng, 12 * HOUR_MS, 36 * HOUR_MS)] = rng.choice([3, 12])
-    return Meter.sound(meter.t_ms, meter.period_ms, watts)
-
-
-def with_no_base_load(meter: Meter, rng: np.random.Generator) -> Meter:
-    """A circuit or a test bench with a few appliances, which reads a true 0 W when they are all off."""
-    switches = rng.random((rng.integers(2, 7), len(meter.t_ms))) < meter.period_ms / (rng.uniform(4, 40) * MINUTE_MS)
-    watts = rng.integers(40, 2500, len(switches)) @ (switches.cumsum(axis=1) % 2)
-    return Meter.sound(meter.t_ms, meter.period_ms, watts)
-
-
-def with_an_idle_phase_and_inverter(meter: Meter, rng: np.random.Generator) -> Meter:
-    """Their clamps show a watt or two of standby and noise. The phase is in use for an hour."""
-    idle_w, standby_w = np.abs(rng.normal(rng.uniform(0, 2, (2, 1)), 0.5, (2, len(meter.t_ms)))).round(1)
-    idle_w[meter.stretch(rng, HOUR_MS, HOUR_MS)] += 2000
-    total = Meter.sound(meter.t_ms, meter.period_ms, meter.true_w + idle_w)
-    return replace(total, phases_w=[meter.true_w, idle_w], supplies_w={SOLAR: standby_w})
-
-
-def in_steps_of_ten_watts(meter: Meter, rng: np.random.Generator) -> Meter:
-    return Meter.sound(meter.t_ms, meter.period_ms, meter.true_w.round(-1))
-
-
-def with_no_noise(meter: Meter, rng: np.random.Generator) -> Meter:
-    """The meter repeats its reading until the power has changed by some tens of watts."""
-    least_w = rng.choice([10, 25, 50])
-
-    def shown_w(held_w: float, watts: float) -> float:
-        return watts if abs(watts - held_w) >= least_w else held_w
-
-    return Meter.sound(meter.t_ms, meter.period_ms, np.fromiter(accumulate(meter.true_w.tolist(), shown_w), float))
-
-
-def with_snow_on_the_panels(meter: Meter, rng: np.random.Generator) -> Meter:
-    """They give a few watts, which look like kilowatts."""
-    solar_w = (sunshine_w(meter.t_ms, rng) / rng.uniform(400, 2000)).round(1)
-    return replace(Meter.sound(meter.t_ms, meter.period_ms, meter.true_w - solar_w), supplies_w={SOLAR: solar_w})
-
-
-SOUND: list[Change] = [
-    untouched,
-    with_solar,
-    with_solar_under_fast_clouds,
-    with_balcony_panels,
-    with_export_shown_as_zero,
-    with_battery,
-    with_battery_that_exports_a_little,
-    with_a_slow_battery,
-    with_an_export_limiter,
-    with_a_diverter,
-    with_air_conditioning,
-    with_a_hunting_inverter,
-    with_a_long_charge,
-    with_an_idle_spell,
-    with_no_base_load,
-    in_steps_of_ten_watts,
-    with_measured_solar,
-    with_a_measured_battery,
-    with_an_idle_phase_and_inverter,
-    with_no_noise,
-    with_snow_on_the_panels,
+# These look like one another, or take several days to tell.
+HARD: list[Change] = [
+    reversed_under_a_clear_sky,
+    dropout_where_export_shows_as_zero,
+    reversed_phase_with_few_loads,
+    reversed_phase_in_the_total_beside_solar,
+    reversed_part_way_beside_solar,
+    reversed_part_way_in_coarse_rows,
+    reversed_beside_solar_in_coarse_rows,
+    reversed_in_long_rows,
+    reversed_beside_solar_in_long_rows,
+    reversed_in_an_empty_flat,
+    many_spikes_in_slow_readings,
+    sound_meters.with_a_generator,
+    sound_meters.with_a_wind_turbine,
+    sound_meters.with_a_generator_alone_on_a_phase,
+    sound_meters.with_a_generator_in_coarse_rows,
+    sound_meters.with_a_battery_that_never_fills_or_empties,
+    sound_meters.with_a_battery_and_only_a_fridge,
+    sound_meters.with_an_instant_water_heater,
+    sound_meters.shut_down_without_noise,
 ]
-# These look like one another, and some weeks are misjudged.
-HARD: list[Change] = [reversed_phase_with_few_loads, with_a_generator, with_a_wind_turbine]

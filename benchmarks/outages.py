@@ -6,8 +6,8 @@ from itertools import product
 
 import numpy as np
 
-from benchmarks.meter_faults import Meter, untouched, with_a_long_charge
 from benchmarks.readings import TOLERANCE, real_homes, simulated_homes, some_days
+from benchmarks.sound_meters import Meter, untouched, with_a_long_charge
 from wattsplit.core.arrays import Flags, Floats
 from wattsplit.core.span import HOUR_MS, MINUTE_MS
 from wattsplit.engine.steps import Steps

@@ -7,7 +7,8 @@ from collections.abc import Iterator
 import numpy as np
 import polars as pl
 
-from benchmarks.meter_faults import FAULTS, HARD, SOUND, Meter
+from benchmarks.meter_faults import FAULTS, HARD
+from benchmarks.sound_meters import SOUND, Meter
 from benchmarks.stack import REFERENCE
 from wattsplit.core.recording import Recording, Rows, as_rows
 from wattsplit.core.span import DAY_MS, MINUTE_MS
@@ -55,6 +56,19 @@ def lacks_supply(meter: Meter, recording: Recording) -> bool:
     return bool(np.mean(used_w < -_SLACK_W) > TOLERANCE)
 
 
+def misjudgement(meter: Meter) -> str | None:
+    """What the judge makes of the meter, if that is wrong."""
+    recording, verdict = judged(extract(meter.readings(), deltas=False))
+    found, kept = told_kinds(verdict), kept_minutes(recording)
+    true_kwh = true_import_kwh(meter, kept["t_ms"])
+    error = (kept["import_j"].sum() / 3.6e6 - true_kwh) / max(true_kwh, 1e-9)
+    is_told_rightly = meter.kind in found if meter.kind else not found
+    if abs(error) <= TOLERANCE and is_told_rightly and not lacks_supply(meter, recording):
+        return None
+    share = len(kept) * MINUTE_MS / (len(meter.t_ms) * meter.period_ms)
+    return f"found {sorted(found)}, import {error:+.1%}, kept {share:.0%}"
+
+
 def real_homes() -> Iterator[tuple[str, Meter]]:
     paths = sorted((REFERENCE / "homes").glob("*/data.parquet"))
     if not paths:
@@ -87,21 +101,15 @@ def main() -> None:
     homes = [*real_homes(), *simulated_homes(options.simulated)]
     for name, meter in homes if not options.only else ():
         recording, started_s = extract(meter.readings(), deltas=False), time.process_time()
-        faults, days = judged(recording)[1].faults, len(meter.t_ms) * meter.period_ms / DAY_MS
+        faults = [fault for fault in judged(recording)[1].faults if fault.kind not in kinds.UNTOLD]
+        days = len(meter.t_ms) * meter.period_ms / DAY_MS
         print(f"{name}: {len(faults)} faults in {days:.0f} days, {time.process_time() - started_s:.2f} s", *faults[:3])
     for change in (change for change in (*SOUND, *FAULTS, *HARD) if options.only in change.__name__):
         wrong = []
         for number, (name, home) in enumerate(homes * options.rounds):
             rng = np.random.default_rng([options.seed, number])
-            meter = change(some_days(home, 7, rng), rng)
-            recording, verdict = judged(extract(meter.readings(), deltas=False))
-            found, kept = told_kinds(verdict), kept_minutes(recording)
-            true_kwh = true_import_kwh(meter, kept["t_ms"])
-            error = (kept["import_j"].sum() / 3.6e6 - true_kwh) / max(true_kwh, 1e-9)
-            is_told_rightly = meter.kind in found if meter.kind else not found
-            if abs(error) > TOLERANCE or lacks_supply(meter, recording) or not is_told_rightly:
-                share = len(kept) * MINUTE_MS / (len(meter.t_ms) * meter.period_ms)
-                wrong.append(f"    {number} {name}: found {sorted(found)}, import {error:+.1%}, kept {share:.0%}")
+            if outcome := misjudgement(change(some_days(home, 7, rng), rng)):
+                wrong.append(f"    {number} {name}: {outcome}")
         runs = len(homes) * options.rounds
         print(f"{change.__name__}: {runs - len(wrong)} of {runs} right", *wrong, sep="\n", flush=True)
 

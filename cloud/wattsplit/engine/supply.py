@@ -29,7 +29,7 @@ def assess_supply(mains: Mains, before: Supply) -> Supply:
     if not len(minute_ms):
         return before
     mean_w = mains.consumption.joules(minute_ms, minute_ms + MINUTE_MS) * 1000 / mains.minutes["covered_ms"]
-    mean_w -= set_point_w(mean_w)
+    mean_w -= set_point_w(mean_w, mains.period_ms)
     # Panels stay on the roof through a dark month. But export that has since been judged a fault is no evidence.
     is_seen_again = minute_ms[0] <= before.solar_seen_ms <= minute_ms[-1]
     is_forgotten = is_seen_again or not before.solar_seen_ms or len(mains.recording.tracks) > 1 + len(mains.phases)

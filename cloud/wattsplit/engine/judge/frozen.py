@@ -3,8 +3,8 @@
 import numpy as np
 
 from wattsplit.core.arrays import Floats, runs_of
-from wattsplit.core.span import DAY_MS, MINUTE_MS, Span
-from wattsplit.engine.judge.minutes import LEAST_BASE_LOAD_W, NIL_W, Minutes, runs_of_equal
+from wattsplit.core.span import DAY_MS, HOUR_MS, MINUTE_MS, Span
+from wattsplit.engine.judge.minutes import LEAST_BASE_LOAD_W, NIL_W, Minutes, percentile, runs_of_equal
 
 _LEAST_READINGS = 18
 _STILL_MINUTES, _STILL_READINGS = 10, 3
@@ -17,6 +17,8 @@ _LONGEST_STEADY_LOAD_MS = 3 * DAY_MS
 # A reading on a meter with no noise is frozen if it lasts so many hours, and so many times as long as any other,
 # with so many other days to compare.
 _FROZEN_WITHOUT_NOISE = ((6, 4, 1), (2, 3, 4))
+_FLOOR_PERCENTILE = 2
+_NIGHT_MS, _DUSK_W, _LEAST_SUNNY_STRETCHES = 7 * HOUR_MS, 60, 2
 DAY_AND_NIGHT_MINUTES = 20 * 60  # longer than the sun shines
 _MOST_SHARE_OF_ZEROS = 0.01
 
@@ -39,9 +41,14 @@ def find_frozen(minutes: Minutes, least_minutes: int, went_on_at_w: float | None
     longest_other = lengths[~is_long & (run_w != 0)].max(initial=0)
 
     def stops_the_loads(run: int) -> bool:
-        """A meter with no noise still shows loads come and go, if only a fridge. A home that is shut down does not."""
+        """A meter with no noise still shows loads come and go, if only a fridge.
+
+        A home that is shut down does not, but it draws less than it otherwise ever does.
+        """
         longest_rest = np.delete(lengths, run).max(initial=0)
-        return abs(run_w[run]) >= LEAST_BASE_LOAD_W and any(
+        has_no_noise = (is_still & ~is_long & (run_w != 0)).any()
+        floor_w = percentile(np.abs(minutes.mean_w[others]), _FLOOR_PERCENTILE) if has_no_noise else 0
+        return abs(run_w[run]) >= max(LEAST_BASE_LOAD_W, floor_w) and any(
             max(hours * 60, times * longest_rest) <= lengths[run] <= len(minutes) - days * DAY_AND_NIGHT_MINUTES
             for hours, times, days in _FROZEN_WITHOUT_NOISE
         )
@@ -91,6 +98,23 @@ def find_dead(minutes: Minutes, days_to_compare: int, went_on_until_ms: int | No
     is_odd = len(runs) == 1 and is_clear_of_zero(np.delete(minutes.mean_w, runs[0]), days_to_compare)
     spans = (minutes.span_of(run.start, run.stop) for run in runs)
     return [span for span in spans if is_odd or span.start_ms < (went_on_until_ms or 0) < span.end_ms]
+
+
+def find_dead_at_night(minutes: Minutes) -> list[Span]:
+    """A meter that shows export as 0 W does so only by day. The one stretch that reaches into its night is dead."""
+    firsts, ends = runs_of(minutes.peak_w < LEAST_BASE_LOAD_W)
+    night_begins_ms = HOUR_MS * np.arange(24)[:, None]  # each hour of the clock is tried
+    from_night_ms = (minutes.t_ms[firsts] - night_begins_ms) % DAY_MS
+    reaches = (from_night_ms < _NIGHT_MS) | (from_night_ms + (ends - firsts) * MINUTE_MS > DAY_MS)
+    at_night = reaches[reaches.sum(axis=1).argmin()]
+    # The sun takes the reading to zero by degrees. On a circuit with no base load, a switch does.
+    beside_w = np.minimum(minutes.mean_w[firsts - 1], minutes.mean_w.take(ends, mode="wrap"))
+    fades = beside_w < _DUSK_W * max(minutes.period_ms / MINUTE_MS, 1)
+    if np.count_nonzero(at_night) != 1 or np.count_nonzero(fades & ~at_night) < _LEAST_SUNNY_STRETCHES:
+        return []
+    first, end = firsts[at_night][0], ends[at_night][0]
+    is_dead = end - first >= _STILL_MINUTES and percentile(minutes.peak_w[first:end], 90) == 0  # a battery flickers
+    return [minutes.span_of(first, end)] if is_dead else []
 
 
 def is_clear_of_zero(mean_w: Floats, least_days: int = 1) -> bool:

@@ -24,7 +24,9 @@ _LASTING_READINGS, _LASTING_MINUTES = 3, (3, 6)  # power lasts if it holds for s
 LONE_SPIKE_W = 6000  # above what plugs into a socket; twice this in slow readings, where one may be a whole use
 _BACK_WITHIN = 0.1  # of the leap. A compressor runs on at a fifth of its inrush or more.
 _SLOW_PERIOD_MS = 15_000
-_LEAST_HEATER_USES = 4
+_LEAST_HEATER_W = 10_500  # above an electric shower
+_LEAST_VARIED_USES, _HOURS_WITHOUT_HOT_WATER = 3, 5
+_ALIKE_USES = 4  # fewer in a week are too few for a heater, and more would not all be alike
 
 _QUIET_MS = 3 * HOUR_MS
 _LEAST_HOURS_OF_A_HABIT = 4  # near zero at about one time of day, which a single outage does not reach
@@ -113,14 +115,21 @@ def lone_spike_limit_w(samples: Rows, minutes: Minutes) -> float:
     is_slow = minutes.period_ms > _SLOW_PERIOD_MS
     if minutes.period_ms > COARSEST_PERIOD_MS or (is_slow and len(minutes) * MINUTE_MS < DAY_MS):
         return np.inf
-    lone = lone_spikes(samples, LONE_SPIKE_W)
-    peaks_w = np.unique(samples["power_dw"][lone.firsts]) / 10
-    if is_slow and np.count_nonzero(peaks_w > _INSTANT_HEATER_W) >= _LEAST_HEATER_USES:
+    if is_slow and _are_a_heaters_uses(lone_spikes(samples, LONE_SPIKE_W)):
         return np.inf
     # The readings that are not kept are level with their neighbours, so the kept ones show every change.
     kept_w = median_filter(samples["power_dw"] / 10, 2 * _LASTING_READINGS - 1, mode="mirror")
     largest_w = np.abs(kept_w[2:] - kept_w[:-2]).max(initial=0)
     return float(round(max(_TIMES_THE_LASTING_PEAK * largest_w, (1 + is_slow) * LONE_SPIKE_W), -2))
+
+
+def _are_a_heaters_uses(lone: Glitches) -> bool:
+    """An instant water heater rests at night, and some of its uses are smaller or longer."""
+    uses = lone[lone.samples["power_dw"][lone.firsts] > 10 * _LEAST_HEATER_W]
+    peaks_w = np.unique(uses.samples["power_dw"][uses.firsts]) / 10  # a false reading may come again, to the digit
+    is_varied = (peaks_w < _INSTANT_HEATER_W).any() or (uses.ends > uses.firsts + 1).any()
+    is_likely = len(peaks_w) >= _LEAST_VARIED_USES if is_varied else len(peaks_w) == _ALIKE_USES
+    return is_likely and spares_the_night(uses.start_ms, _HOURS_WITHOUT_HOT_WATER)
 
 
 def codes(samples: Rows, code: float) -> Glitches:

@@ -5,6 +5,7 @@ TURNING = "turning"  # the sign turned somewhere in here: left out
 MIXED_SIGNS = "mixed_signs"  # some loads count backwards, as when a reversed phase is in the total: left out
 MAY_BE_MIXED = "may_be_mixed"  # weak signs of that: nothing is left out, unless a day beside it turns out to have them
 UNSIGNED_SOLAR = "unsigned_solar"  # export reads as import in these hours: left out
+MAY_BE_UNSIGNED = "may_be_unsigned"  # weak signs of that, which count only beside a day that has it
 UNEXPLAINED_EXPORT = "unexplained_export"  # only told, because nothing shows how to mend it
 FROZEN = "frozen"  # the reading stays at `size` watts: left out
 STILL = "still"  # `size` watts for days, as from a steady load: only told, until later readings show it to be false
@@ -19,9 +20,14 @@ ERROR_CODE = "error_code"  # some readings in here are the code `size`: replaced
 OF_SIGN = (REVERSED, MIXED_SIGNS, UNSIGNED_SOLAR, UNEXPLAINED_EXPORT)
 WRONG_UNIT = (TOO_SMALL, TOO_LARGE)
 STUCK = (FROZEN, DROPOUT)
-UNTOLD = (MAY_BE_MIXED,)
+UNTOLD = (MAY_BE_MIXED, MAY_BE_UNSIGNED)
 # What a fault becomes if that is found on the next day.
-MAY_TURN_OUT = {STILL: STUCK, MAY_BE_MIXED: (MIXED_SIGNS,), MAY_BE_SMALL: (TOO_SMALL,)}
+MAY_TURN_OUT = {
+    STILL: STUCK,
+    MAY_BE_MIXED: (MIXED_SIGNS,),
+    MAY_BE_UNSIGNED: (UNSIGNED_SOLAR,),
+    MAY_BE_SMALL: (TOO_SMALL,),
+}
 
 # These have one fault a day, from the first of its `readings` to the last. Mending finds each of them again.
 SPIKES = "spikes"  # above `size` watts: replaced, or left out if they last

@@ -15,6 +15,8 @@ Mask = NDArray[np.bool_]
 REST_MINUTES = 5
 METER_NOISE_W = 10
 LEAST_BASE_LOAD_W = 15
+LEVEL = 0.03  # the share by which a steady load moves in a minute
+_LEAST_SHARE_LEVEL = 0.15
 NIL_W = 3  # below this is no home's power, but an open clamp's noise, or the -1 of a reading that failed
 
 
@@ -73,6 +75,13 @@ def at_rest(mean_w: Floats) -> Mask:
     """The minutes whose level is that of a few minutes before. Loads rest between switches, and the sun never does."""
     earlier_w = np.append(np.full(REST_MINUTES, np.inf), mean_w)[: len(mean_w)]
     return np.abs(mean_w - earlier_w) < METER_NOISE_W
+
+
+def is_never_level(size_w: Floats, period_ms: float) -> bool:
+    """As a wind turbine's power is. Even a restless home's is often level for three minutes."""
+    is_level, in_use = np.abs(np.diff(size_w)) < LEVEL * size_w[1:] + NIL_W, size_w[2:] >= LEAST_BASE_LOAD_W
+    is_seldom = np.count_nonzero(is_level[1:] & is_level[:-1] & in_use) < _LEAST_SHARE_LEVEL * np.count_nonzero(in_use)
+    return bool(is_seldom and period_ms < REST_MINUTES * MINUTE_MS)
 
 
 def runs_of_equal(values: NDArray[np.generic]) -> tuple[Times, Times]:

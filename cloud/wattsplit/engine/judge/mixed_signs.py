@@ -9,7 +9,7 @@ import numpy as np
 from scipy.ndimage import maximum_filter1d, median_filter, minimum_filter1d
 
 from wattsplit.core.arrays import Floats, Times
-from wattsplit.core.span import MINUTE_MS
+from wattsplit.core.span import HOUR_MS, MINUTE_MS
 from wattsplit.engine.judge import kinds, sun
 from wattsplit.engine.judge.battery import is_often_held, set_point_w
 from wattsplit.engine.judge.minutes import Mask, runs_of_equal
@@ -22,6 +22,7 @@ _SURE_BACKWARD_RUNS = 2
 _LEAST_DOUBTFUL_LOG_ODDS = -2.5
 _BALCONY_PANELS_W = 800  # at most. They rest at this limit, and so hardly glide.
 _SUSTAINED_MINUTES, _AROUND_MINUTES = 15, 181
+_DARK_HOURS = 8
 _CALM_W, _MINUTES_BEFORE_A_FALL = 40, 4
 _MOST_SHARE_CALM_IN_WIND = 0.05  # of the minutes with export, and of the times before a fall
 
@@ -43,7 +44,7 @@ def find_backward_loads(readings: Steps, minute_ms: Times, mean_w: Floats) -> st
     """
     exporting = mean_w < -sun.EXPORT_W
     by_day = sun.spares_the_night(minute_ms[exporting])
-    if not exporting.any() or (by_day and mean_w.min() > -_BALCONY_PANELS_W) or set_point_w(mean_w):
+    if not exporting.any() or (by_day and mean_w.min() > -_BALCONY_PANELS_W) or set_point_w(mean_w, MINUTE_MS):
         return None
     t_ms, change_w, after_w = _switches(readings)
     rises, falls = change_w > 0, (change_w < 0) & (after_w < -sun.EXPORT_W)
@@ -57,13 +58,11 @@ def find_backward_loads(readings: Steps, minute_ms: Times, mean_w: Floats) -> st
     is_deep = after_w[falls] < Steps(minute_ms, sustained_w).at(t_ms[falls]) - _LEAST_SWITCH_W
     is_late = comes_first & ~is_backward & has_like_rise((_LONGEST_BRIEF_RUN_MS, 2 * _LONGEST_BRIEF_RUN_MS), _CLOSELY)
     is_start = comes_first & ~has_like_rise((0, _LONGEST_BRIEF_RUN_MS), _ROUGHLY)
-    glides, by_export = sun.glides(mean_w), exporting[1:-2]
-    in_export, elsewhere = (glides[rows].sum() / max(rows.sum(), 1) for rows in (by_export, ~by_export))
     log_odds = (
         _PRIOR
-        + _PER_SHARE_GLIDING * (in_export - elsewhere)
+        + _PER_SHARE_GLIDING * _more_gliding_in_export(minute_ms, mean_w, by_day)
         + _IF_BY_DAY * by_day
-        + _IF_OFTEN_HELD * is_often_held(mean_w)
+        + _IF_OFTEN_HELD * is_often_held(mean_w, MINUTE_MS)
         + _PER_DEEP_RUN * np.log1p(np.count_nonzero(is_backward & is_deep))
         + _PER_LIKE_START * np.log1p(_most_of_one_size(-change_w[falls][is_start]))
         + _PER_LATE_MATCH * np.log1p(np.count_nonzero(is_late))
@@ -72,6 +71,19 @@ def find_backward_loads(readings: Steps, minute_ms: Times, mean_w: Floats) -> st
         is_gusty = _is_gusty(minute_ms, mean_w, t_ms[falls][is_backward], -change_w[falls][is_backward])
         return kinds.MAY_BE_MIXED if is_gusty else kinds.MIXED_SIGNS
     return kinds.MAY_BE_MIXED if log_odds > _LEAST_DOUBTFUL_LOG_ODDS else None
+
+
+def _more_gliding_in_export(minute_ms: Times, mean_w: Floats, by_day: bool) -> float:
+    """By what share. Where there is export at night too, only the night counts: the home may have panels as well."""
+    glides, exporting = sun.glides(mean_w), mean_w[1:-2] < -sun.EXPORT_W
+    hour = minute_ms[1:-2] // HOUR_MS % 24
+    by_hour = np.bincount(hour, glides, 24) / np.maximum(np.bincount(hour, minlength=24), 1)
+    is_dark = (hour - sun.sums_by_night(by_hour, _DARK_HOURS).argmin()) % 24 < _DARK_HOURS
+    counts = is_dark | by_day | (not (is_dark & exporting).any())
+    in_export, elsewhere = (
+        glides[rows].sum() / max(rows.sum(), 1) for rows in (counts & exporting, counts & ~exporting)
+    )
+    return float(in_export - elsewhere)
 
 
 def _is_gusty(minute_ms: Times, mean_w: Floats, fall_ms: Times, fall_w: Floats) -> bool:

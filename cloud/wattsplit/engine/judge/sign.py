@@ -10,6 +10,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from wattsplit.core.arrays import Floats, Times
 from wattsplit.core.span import DAY_MS, HOUR_MS, MINUTE_MS, QUARTER_MS, Span
 from wattsplit.engine.judge import kinds
+from wattsplit.engine.judge.bare_loads import is_idle_or_negative, loads_are_negative
 from wattsplit.engine.judge.battery import set_point_w
 from wattsplit.engine.judge.minutes import (
     METER_NOISE_W,
@@ -18,16 +19,20 @@ from wattsplit.engine.judge.minutes import (
     Mask,
     Minutes,
     at_rest,
+    is_never_level,
     percentile,
     runs_of_equal,
 )
+from wattsplit.engine.judge.nights import nights_are_negative
 from wattsplit.engine.judge.sun import LONGEST_ROW_WITHIN_A_DAY_MS, glides, import_is_sunshine, spares_the_night
 
 _RIGHT, _UNKNOWN, _REVERSED = 1, 0, -1
+_LONGEST_ROW_WITHIN_A_NIGHT_MS = 6.5 * HOUR_MS
 _FLICKER_MINUTES = 2  # so brief a change of sign does not end a run
 
 _LONGER_THAN_DAYLIGHT_MINUTES = 20 * 60
 _LEAST_SHARE_SIGNED = 0.9
+_TIMES_THE_LOW_TAIL = 1.3
 
 _NIGHT_HOURS = 5
 _BASE_LOADS_W = (15, 1000)
@@ -42,11 +47,14 @@ _LEAST_SHARE_AT_REST = 0.07  # of the negative minutes. The most restless homes 
 _TIMES_AS_RESTFUL = 3
 
 _SHORTEST_TURN_MINUTES = 10
+_COARSEST_SHARP_PERIOD_MS = 5 * MINUTE_MS  # in longer rows a dusk is as sudden as a turn
 _DUSK_MINUTES = 45  # how long the sun takes to cover a base load, at most
 _MIRRORED = 0.05  # the share by which the level may differ in the minutes beside a turn
 _LIKE_BASE_LOADS = 4  # the factor by which the level may differ on the two sides of a turn
 # In a week, among the runs that tell. More turns are a generator's habit.
 _MOST_TURNS, _MOST_TURNS_BESIDE_SOLAR = 4, 1
+
+_LEAST_STANDBY_MS, _COARSEST_PERIOD_TO_SEE_LAG_MS = 3 * DAY_MS, 8500
 
 _LEAST_SHARE_IMPOSSIBLE = 0.05
 _TIMES_AS_IMPOSSIBLE = 5
@@ -54,14 +62,21 @@ _TIMES_AS_IMPOSSIBLE = 5
 
 def find_reversals(minutes: Minutes, day: Span) -> list[tuple[str, Span]]:
     """The REVERSED and TURNING stretches. The first and the last extend to the ends of the day at least."""
-    if minutes.period_ms > LONGEST_ROW_WITHIN_A_DAY_MS:
+    period_ms = minutes.period_ms
+    if period_ms > _LONGEST_ROW_WITHIN_A_NIGHT_MS:
         return []
+    if loads_are_negative(minutes):
+        return [(kinds.REVERSED, day)]
+    if is_idle_or_negative(minutes):
+        return []
+    if period_ms > LONGEST_ROW_WITHIN_A_DAY_MS and minutes.mean_w.max() > 0:
+        return [(kinds.REVERSED, day)] if nights_are_negative(minutes) else []
     runs = _Runs(minutes)
     facing = runs.facing()
     if _REVERSED not in facing:
-        is_reversed = _rests_only_when_negative(minutes, day) and not set_point_w(minutes.mean_w)
-        return [(kinds.REVERSED, day)] if is_reversed else []
-    if set_point_w(minutes.mean_w):
+        is_reversed = _rests_only_when_negative(minutes, day) or nights_are_negative(minutes)
+        return [(kinds.REVERSED, day)] if is_reversed and not set_point_w(minutes.mean_w, period_ms) else []
+    if set_point_w(minutes.mean_w, period_ms) and not _is_standby_alone(minutes):
         return []
     by_minute = np.repeat(_spread(facing), np.diff(np.append(np.append(0, runs.firsts[1:]), len(minutes))))
     turns = np.flatnonzero(by_minute[1:] * by_minute[:-1] < 0)
@@ -74,6 +89,12 @@ def find_reversals(minutes: Minutes, day: Span) -> list[tuple[str, Span]]:
         for i, way in enumerate(by_minute[firsts].tolist())
         if way != _RIGHT
     ]
+
+
+def _is_standby_alone(minutes: Minutes) -> bool:
+    """Whether no reading has left one level for days. A battery that held it there would be late for some switch."""
+    shows_it = len(minutes) * MINUTE_MS >= _LEAST_STANDBY_MS and minutes.period_ms <= _COARSEST_PERIOD_TO_SEE_LAG_MS
+    return bool(shows_it and minutes.high_w.max() - minutes.low_w.min() < _SMALL_LOAD_W)
 
 
 def _rests_only_when_negative(minutes: Minutes, day: Span) -> bool:
@@ -170,8 +191,13 @@ class _Runs:
         if self._signs[run] > 0:
             return True
         # Under a generator that runs all night, loads lessen the export: the long tail is on the low side.
-        lowest_w, usual_w, highest_w = (percentile(self._size_w[first:end], rank) for rank in (0.5, 50, 99.5))
-        return 2 * (highest_w - usual_w) + _LARGE_LOAD_W >= usual_w - lowest_w
+        export_w = -self._minutes.mean_w[first:end]
+        lowest_w, usual_w, highest_w = (percentile(export_w, rank) for rank in (0.5, 50, 99.5))
+        if self._minutes.mean_w.max() <= -NIL_W:
+            return 2 * (highest_w - usual_w) + _LARGE_LOAD_W >= usual_w - lowest_w
+        # Its largest loads may have ended the run, and so be missing from that tail.
+        has_loads = highest_w - usual_w >= _TIMES_THE_LOW_TAIL * (usual_w - lowest_w)
+        return has_loads and not is_never_level(export_w, self._minutes.period_ms)
 
     def _holds_a_night(self, run: int) -> bool:
         """Hours in which the level keeps coming back to one base load, with small loads cycling on top of it."""
@@ -189,7 +215,8 @@ class _Runs:
             at_base = self._size_w[bounds[hour] : bounds[hour + _NIGHT_HOURS]] <= near_base_w[hour]
             cycles = np.count_nonzero(highest_w[night] - lowest_w[night] >= _SMALL_LOAD_W) > _NIGHT_HOURS / 2
             if cycles and at_base.mean() >= _LEAST_SHARE_AT_BASE and len(at_base) >= (_NIGHT_HOURS - 1) * 60:
-                return _is_a_large_load(highest_w.max(), base_w[hour]) or self._has_sharp_ends(run)
+                is_sharp = self._minutes.period_ms <= _COARSEST_SHARP_PERIOD_MS and self._has_sharp_ends(run)
+                return is_sharp or _is_a_large_load(highest_w.max(), base_w[hour])
         return False
 
     def _hours(self, run: int) -> tuple[Floats, Floats, Times]:
@@ -201,7 +228,7 @@ class _Runs:
 
     def _is_mirrored(self, run: int) -> bool:
         """Whether the sign jumps at the run's ends, between like levels. Sunshine takes it through zero by degrees."""
-        if self._minutes.period_ms > 5 * MINUTE_MS:
+        if self._minutes.period_ms > _COARSEST_SHARP_PERIOD_MS:
             return False
         if self._keeps_the_floor(run):
             return True

@@ -14,7 +14,8 @@ from itertools import pairwise
 from wattsplit.core.recording import Recording
 from wattsplit.core.span import DAY_MS, HOUR_MS, Span
 from wattsplit.engine.judge import kinds
-from wattsplit.engine.judge.finding import REACH_MS, RULES_VERSION, find_faults
+from wattsplit.engine.judge.finding import RULES_VERSION, find_faults
+from wattsplit.engine.judge.hearing import REACH_MS
 from wattsplit.engine.judge.mending import mended
 from wattsplit.engine.model import Fault, Verdict
 

@@ -72,8 +72,12 @@ def import_is_sunshine(t_ms: Times, mean_w: Floats) -> bool:
 def spares_the_night(t_ms: Times, night_hours: int = _HOURS_WITHOUT_EXPORT) -> bool:
     """Whether hardly any of these times fall in some run of so many hours of the clock."""
     by_hour = np.bincount(t_ms // HOUR_MS % 24, minlength=24)
-    by_night = np.convolve(np.tile(by_hour, 2), np.ones(night_hours), mode="valid")
-    return bool(by_night.min() <= _MOST_SHARE_AT_NIGHT * len(t_ms))
+    return bool(sums_by_night(by_hour, night_hours).min() <= _MOST_SHARE_AT_NIGHT * len(t_ms))
+
+
+def sums_by_night(by_hour: Floats | Times, night_hours: int) -> Floats:
+    """For each hour of the clock, the sum over a night that begins with it."""
+    return np.convolve(np.tile(by_hour, 2), np.ones(night_hours), mode="valid")[:24]
 
 
 def _share_gliding(mean_w: Floats) -> float:
@@ -93,20 +97,20 @@ def glides(mean_w: Floats) -> Mask:
     return (least_w >= _LEAST_GLIDE_W) & (three_w.max(axis=0) <= _MOST_UNEVEN_GLIDE * least_w)
 
 
-def unsigned_daylight(minutes: Minutes, day: Span) -> list[Span]:
-    """The hours around the day in which a meter with no sign shows export as import, if it does.
+def unsigned_daylight(minutes: Minutes, day: Span) -> tuple[list[Span], bool]:
+    """The hours around the day in which a meter with no sign shows export as import, and whether that is sure.
 
     Such a meter shows the distance between load and sun. So at dawn and dusk it glides through every level between the
     base load and zero, which a home by itself never does, and in between it shows a hump. A clamp that gives VA stays
     above zero, and shows only a hump that moves with the clouds.
     """
     if minutes.period_ms > _COARSEST_UNSIGNED_PERIOD_MS or percentile(minutes.low_w, 0.1) < 0:
-        return []
+        return [], False
     # A minute with a false zero says nothing. One that is 0 W throughout comes from a meter that hides export.
     level_w = np.where(minutes.low_w > 0, minutes.low_w, np.inf)
     touches_ms = _touches_of_zero(minutes, level_w) if level_w.min() < _NEAR_ZERO_W else minutes.t_ms[:0]
     if not len(cloudy_ms := _under_clouds_ms(minutes)) and len(touches_ms) < 2:
-        return []
+        return [], False
     base_w = _base_load_w(minutes.t_ms, level_w)
     band = np.minimum(level_w / (_BAND_SHARE * max(base_w, _LEAST_BASE_LOAD_W)), _BANDS).astype(np.int64)
     counts = np.bincount(band, minlength=_BANDS)[: _BANDS - 1]
@@ -125,6 +129,7 @@ def unsigned_daylight(minutes: Minutes, day: Span) -> list[Span]:
         sunlit_ms = np.append(minutes.t_ms[band < _BANDS - 1], cloudy_ms)
         signs_of_sun.insert(0, (sunlit_ms, 0 if bounces else _LEAST_SHARE_IN_HUMP))
     is_never_zero = percentile(minutes.mean_w, 1) >= _NEAR_ZERO_W  # as it is under a battery or an export limiter
+    doubted: list[Span] = []
     for sunlit_ms, least_share in signs_of_sun:
         dawn_ms, length_ms = _daylight(sunlit_ms, resting_ms) if len(sunlit_ms) else (0, 0)
         by_day = (minutes.t_ms - dawn_ms) % DAY_MS <= length_ms
@@ -133,11 +138,15 @@ def unsigned_daylight(minutes: Minutes, day: Span) -> list[Span]:
             continue
         in_hump = raised[by_day[quarters]].mean()
         is_daily = len(touches_ms) >= 2 and 2 * days_at_zero > days
-        is_clouded = is_never_zero and days >= _LEAST_CLOUDY_DAYS and _share_steep(minutes, by_day) >= _SURE_SHARE_STEEP
-        if (is_daily and in_hump >= least_share) or (is_clouded and in_hump >= _LEAST_SHARE_IN_CLOUDY_HUMP):
-            dawns_ms = (day.start_ms + dawn_ms + offset * DAY_MS for offset in (-1, 0, 1))
-            return [Span(start_ms, start_ms + length_ms).widened(_TWILIGHT_MS) for start_ms in dawns_ms]
-    return []
+        may_be_clouds = is_never_zero and days >= _LEAST_CLOUDY_DAYS and in_hump >= _LEAST_SHARE_IN_CLOUDY_HUMP
+        steep = _share_steep(minutes, by_day) if may_be_clouds else 0.0
+        dawns_ms = (day.start_ms + dawn_ms + offset * DAY_MS for offset in (-1, 0, 1))
+        daylight = [Span(start_ms, start_ms + length_ms).widened(_TWILIGHT_MS) for start_ms in dawns_ms]
+        if (is_daily and in_hump >= least_share) or steep >= _SURE_SHARE_STEEP:
+            return daylight, True
+        if steep >= _FAINT_SHARE_STEEP:
+            doubted = daylight
+    return doubted, False
 
 
 def _under_clouds_ms(minutes: Minutes) -> Times:

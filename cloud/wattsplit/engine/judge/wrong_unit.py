@@ -9,12 +9,13 @@ from wattsplit.core.arrays import Floats, runs_of
 from wattsplit.core.recording import Recording, Track
 from wattsplit.core.span import HOUR_MS, MINUTE_MS, Span
 from wattsplit.engine.judge import kinds
+from wattsplit.engine.judge.battery import HELD_WITHIN_W
 from wattsplit.engine.judge.frozen import DAY_AND_NIGHT_MINUTES, is_clear_of_zero
 from wattsplit.engine.judge.glitches import LASTING_SPIKE_W, SPIKE_W
 from wattsplit.engine.judge.minutes import LEAST_BASE_LOAD_W, Minutes, percentile
 from wattsplit.engine.judge.phases import PHASE_LABELS, means_w
 from wattsplit.engine.model import Fault
-from wattsplit_shared.channel import GRID, SUBMETER, WHOLE
+from wattsplit_shared.channel import BATTERY, GRID, SUBMETER, WHOLE
 from wattsplit_shared.tables import MINUTES
 
 MOST_IN_KW = 25  # a home hardly ever draws 25 kW,
@@ -22,15 +23,18 @@ LEAST_IN_MILLIWATTS = 5000  # or under 5 W
 _SURELY_MILLIWATTS = 500_000  # every home reaches 500 W, and none 500 kW
 _TIMES_THE_OTHER_READINGS = 100
 _LEAST_MINUTES = 60  # the rules for zeros and spikes see to shorter stretches
+_LEAST_READINGS = 12
 _LEAST_SHARE_UNDER_1_KW = 0.2
 # A home that is seldom under 1 kW shows many levels, which last.
-_LARGEST_USUAL_KW, _LEAST_RISE_IF_LARGE_KW, _LEAST_LEVELS = 8, 0.3, 8
+_LARGEST_USUAL_KW, _LEAST_RISE_IF_LARGE_KW, _LEAST_LEVELS = 8, 0.3, 6
 _MOST_SHARE_OF_SIGN_CHANGES = 0.2  # noise about 0 W changes its sign every other minute
 _LEAST_RISE_KW = 0.2
 _LEAST_JUMPINESS_OF_NOISE = 0.8
 _MOST_SHORT_STRETCHES = 2
 _ROUNDING_W, _LEAST_SHARE_MADE_UP = 100, 0.7  # a load of under 50 W rounds to 0.0 kW
-_LEAST_MIRRORED_W, _LEAST_MIRRORED_CHANGES = 150, 15
+_LEAST_GIVEN_KW, _LEAST_SHARE_HELD = 0.05, 0.4
+# It takes so many changes, of so many watts, mirrored to within this share. A battery at its limit makes few.
+_MIRRORED_CHANGES = ((15, 150, 0.5), (3, 500, 0.2))
 
 
 def find_wrong_units(nearby: Recording, day_before: list[Fault]) -> list[Fault]:
@@ -48,7 +52,8 @@ def find_wrong_units(nearby: Recording, day_before: list[Fault]) -> list[Fault]:
             found += _grid_too_small(minutes, label == GRID, small_until_ms)
         elif label in sources and GRID in sources:
             others = [source for other, source in sources.items() if other != label]
-            found += _supply_too_small(minutes, others, small_until_ms)
+            held_grid = sources[GRID] if track.channel.role == BATTERY else None
+            found += _supply_too_small(minutes, others, held_grid, small_until_ms)
         faults += [Fault(kind, label, *span) for kind, span in found]
     # The phases of a total in the wrong unit are left out with it.
     of_total = [Span(one.start_ms, one.end_ms) for one in faults if one.channel == GRID]
@@ -81,11 +86,12 @@ def _grid_too_small(minutes: Minutes, is_total: bool, went_on_until_ms: int) -> 
         return []
     is_odd = len(runs) <= _MOST_SHORT_STRETCHES and is_clear_of_zero(np.delete(minutes.mean_w, np.r_[*runs]))
     found, minutes_a_reading = [], max(round(minutes.period_ms / MINUTE_MS), 1)
+    readings = np.where(minutes.low_w * minutes.high_w > 0, minutes.low_w, 0.0)  # one a minute, or 0 if they pass zero
     for run in runs:
         span, is_long = minutes.span_of(run.start, run.stop), run.stop - run.start >= DAY_AND_NIGHT_MINUTES
         if span.start_ms < went_on_until_ms < span.end_ms:
             found.append((kinds.TOO_SMALL, span))
-        elif (is_odd or is_long) and _is_a_home_in_kw(minutes.mean_w[run][::minutes_a_reading]):
+        elif (is_odd or is_long) and _is_a_home_in_kw(readings[run][::minutes_a_reading]):
             if is_odd or is_total:
                 found.append((kinds.TOO_SMALL, span))
             elif not _is_noise(minutes.mean_w[run]):
@@ -93,48 +99,72 @@ def _grid_too_small(minutes: Minutes, is_total: bool, went_on_until_ms: int) -> 
     return found
 
 
-def _is_a_home_in_kw(means: Floats) -> bool:
-    """Standby power is too level for that, and a battery's slight import comes in whole watts or changes its sign."""
-    sizes = np.abs(means)
+def _is_a_home_in_kw(readings: Floats) -> bool:
+    """Standby power is too level for that, and a battery's slight import comes in whole watts or changes its sign.
+
+    It takes single readings: the means of a flicker between 4 and 5 W have as many levels as a home.
+    """
+    if len(readings) < _LEAST_READINGS:
+        return False
+    sizes = np.abs(readings)
     is_usual_home = np.mean((sizes > 0) & (sizes < 1)) >= _LEAST_SHARE_UNDER_1_KW and _rises(sizes)
     is_large_home = (
         percentile(sizes, 50) < _LARGEST_USUAL_KW
         and percentile(sizes, 99) >= percentile(sizes, 10) + _LEAST_RISE_IF_LARGE_KW
         and len(np.unique(sizes.round(1))) >= _LEAST_LEVELS
-        and not _is_noise(means)
+        and not _is_noise(readings)
+        and (readings % 1).any()  # whole numbers are watts
     )
-    return bool((is_usual_home or is_large_home) and np.mean(means[1:] * means[:-1] < 0) <= _MOST_SHARE_OF_SIGN_CHANGES)
+    is_negative = readings[readings != 0] < 0
+    keeps_its_sign = np.count_nonzero(np.diff(is_negative)) <= _MOST_SHARE_OF_SIGN_CHANGES * len(is_negative)
+    return bool((is_usual_home or is_large_home) and keeps_its_sign)
 
 
 def _is_noise(means: Floats) -> bool:
-    """Whether each mean is as far from the one before it as from any other."""
+    """Whether each mean is as far from the one before it as from any other, a few outliers aside."""
+    means = means.clip(percentile(means, 2), percentile(means, 98))
     return bool(np.mean(np.diff(means) ** 2) > _LEAST_JUMPINESS_OF_NOISE * 2 * np.var(means))
 
 
-def _supply_too_small(minutes: Minutes, others: list[Track], went_on_until_ms: int) -> list[tuple[str, Span]]:
+def _supply_too_small(
+    minutes: Minutes, others: list[Track], held_grid: Track | None, went_on_until_ms: int
+) -> list[tuple[str, Span]]:
+    """`held_grid` is the grid, if this supply is a battery that would hold it level."""
     found = []
     for run in _long_runs(minutes.peak_w < MOST_IN_KW):
         span = minutes.span_of(run.start, run.stop)
-        if span.start_ms < went_on_until_ms < span.end_ms or _is_a_supply_in_kw(minutes, run, others):
+        if span.start_ms < went_on_until_ms < span.end_ms or _is_a_supply_in_kw(minutes, run, others, held_grid):
             found.append((kinds.TOO_SMALL, span))
     return found
 
 
-def _is_a_supply_in_kw(minutes: Minutes, run: slice, others: list[Track]) -> bool:
+def _is_a_supply_in_kw(minutes: Minutes, run: slice, others: list[Track], held_grid: Track | None) -> bool:
     """An idle inverter reads as little. This one, taken as kW, explains what the other sources show."""
     given_kw = minutes.mean_w[run]
     if not _rises(np.abs(given_kw)):
         return False
+    if held_grid and _holds_the_grid(given_kw, means_w(held_grid, minutes.t_ms[run])):
+        return True
     without_w = np.sum([means_w(track, minutes.t_ms[run]) for track in others], axis=0)
     return _fills_the_lack(given_kw, without_w) or _is_mirrored(given_kw, without_w)
+
+
+def _holds_the_grid(given_kw: Floats, grid_w: Floats) -> bool:
+    """Whether the grid keeps to one level while the battery gives power that moves like a home's use."""
+    gives = given_kw >= _LEAST_GIVEN_KW
+    if np.count_nonzero(gives) < _LEAST_MINUTES or _is_noise(given_kw[gives]) or not _rises(given_kw[gives]):
+        return False
+    return bool(np.mean(np.abs(grid_w[gives] - np.median(grid_w[gives])) < HELD_WITHIN_W) >= _LEAST_SHARE_HELD)
 
 
 def _is_mirrored(given_kw: Floats, without_w: Floats) -> bool:
     """Whether the other sources fall by as much as this one rises, as the grid does when a cloud has passed."""
     changes_w = 1000 * np.diff(given_kw)
-    is_large = np.abs(changes_w) > _LEAST_MIRRORED_W
-    is_mirrored = np.abs(changes_w + np.diff(without_w))[is_large] < np.abs(changes_w[is_large]) / 2
-    return bool(np.count_nonzero(is_mirrored) >= max(_LEAST_MIRRORED_CHANGES, len(is_mirrored) / 2))
+    size_w, left_w = np.abs(changes_w), np.abs(changes_w + np.diff(without_w))
+    return any(
+        np.count_nonzero((size_w > least_w) & (left_w < within * size_w)) >= max(count, np.sum(size_w > least_w) / 2)
+        for count, least_w, within in _MIRRORED_CHANGES
+    )
 
 
 def _fills_the_lack(given_kw: Floats, without_w: Floats) -> bool:

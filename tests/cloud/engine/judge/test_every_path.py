@@ -5,8 +5,9 @@ import json
 import numpy as np
 import pytest
 
-from benchmarks.meter_faults import FAULTS, Meter, counter_steps
+from benchmarks.meter_faults import FAULTS, counter_steps
 from benchmarks.readings import true_import_kwh
+from benchmarks.sound_meters import Meter
 from tests.cloud.engine.homes import FAMILY, grid
 from tests.cloud.engine.judge.test_rules import plain_w
 from tests.reference import ROOT

@@ -5,9 +5,19 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from benchmarks import meter_faults
-from benchmarks.meter_faults import FAULTS, SOUND, Meter
-from benchmarks.readings import judged, kept_minutes, lacks_supply, real_homes, some_days, told_kinds, true_import_kwh
+from benchmarks import meter_faults, sound_meters
+from benchmarks.meter_faults import FAULTS
+from benchmarks.readings import (
+    judged,
+    kept_minutes,
+    lacks_supply,
+    misjudgement,
+    real_homes,
+    some_days,
+    told_kinds,
+    true_import_kwh,
+)
+from benchmarks.sound_meters import SOUND, Meter
 from tests.cloud.engine.homes import START_MS, analyse, grid
 from tests.reference import reference_path
 from wattsplit.core.span import DAY_MS, HOUR_MS, MINUTE_MS, Span
@@ -63,11 +73,56 @@ def test_each_fault_is_found_and_no_sound_meter_is_touched(change):
         assert_is_right(change(family(seed, period_s=period_s), np.random.default_rng(seed)))
 
 
+@pytest.mark.parametrize(
+    ("change", "least_right"),
+    [
+        (meter_faults.reversed_under_a_clear_sky, 9),
+        (meter_faults.reversed_beside_solar_in_coarse_rows, 9),
+        (meter_faults.reversed_part_way_in_coarse_rows, 9),
+        (meter_faults.reversed_in_long_rows, 9),
+        (meter_faults.reversed_phase_in_the_total_beside_solar, 7),
+        (meter_faults.dropout_where_export_shows_as_zero, 9),
+        (meter_faults.unsigned_solar_in_va, 9),
+        (sound_meters.with_an_instant_water_heater, 8),
+        (sound_meters.with_a_generator_alone_on_a_phase, 9),
+        (sound_meters.with_a_generator_in_coarse_rows, 8),
+        (sound_meters.shut_down_without_noise, 8),
+    ],
+)
+def test_most_of_ten_weeks_are_right_where_a_fault_and_a_sound_home_look_alike(change, least_right):
+    outcomes = [misjudgement(change(family(seed, days=7), np.random.default_rng(seed))) for seed in range(10)]
+    assert outcomes.count(None) >= least_right, outcomes
+
+
+@pytest.mark.parametrize(
+    ("hours", "peaks_w", "is_false"), [(24, (18_000, 29_000), True), (16, (11_000, 24_000), False)]
+)
+def test_many_leaps_are_a_water_heaters_only_if_they_vary_and_spare_the_night(hours, peaks_w, is_false):
+    rng, true_w = np.random.default_rng(0), plain_w(7)
+    given_w, rows = true_w.copy(), rng.integers(7, size=30) * DAY_ROWS + rng.integers(hours * 60, size=30)
+    given_w[rows] = rng.uniform(*peaks_w, len(rows)).round()
+    kept = kept_minutes(judged(extract([grid(given_w, 60)], deltas=False))[0])
+    assert kept["import_j"].sum() / 60 == pytest.approx((true_w if is_false else given_w).sum(), rel=0.002)
+
+
+def test_a_clamp_that_is_not_yet_on_its_cable_is_not_in_kilowatts():
+    watts = plain_w(2, 6)
+    watts[:1800] = 4 + (np.random.default_rng(0).random(1800) < np.linspace(0.9, 0, 1800))
+    assert not kinds_in(grid(watts, 6))
+
+
+@pytest.mark.parametrize(("period_s", "kind"), [(5, kinds.REVERSED), (60, kinds.UNEXPLAINED_EXPORT)])
+def test_days_of_level_export_are_turned_only_if_a_batterys_lag_would_show(period_s, kind):
+    watts = np.random.default_rng(0).normal(-50, 2, 4 * 86_400 // period_s)
+    assert kinds_in(grid(watts, period_s)) == {(kind, GRID)}
+
+
 def test_real_homes_are_sound_and_their_faults_are_found():
     reference_path("homes")
     changes = (meter_faults.reversed_part_way, meter_faults.frozen, meter_faults.false_zeros, meter_faults.spikes)
     for number, (_, home) in enumerate(real_homes()):
         rng = np.random.default_rng(number)
+        assert not kinds_in(*home.readings())
         assert judged(extract(some_days(home, 30, rng).readings(), deltas=False))[1].faults == ()
         assert_is_right(changes[number % len(changes)](some_days(home, 3, rng), rng))
 
@@ -225,7 +280,7 @@ def test_a_floor_far_below_the_usual_night_is_no_sunshine():
 def test_sunshine_is_known_under_large_loads_whichever_way_the_clamp_faces():
     rows = np.arange(4 * DAY_ROWS)
     load_w = 1500 + 1000 * np.sin(rows / 900) + 100 * np.sin(rows) + 4000 * (rows % 23 < 9)  # it never rests
-    grid_w = load_w - 2 * meter_faults.sunshine_w(grid(load_w, 60).t_ms, np.random.default_rng(1))
+    grid_w = load_w - 2 * sound_meters.sunshine_w(grid(load_w, 60).t_ms, np.random.default_rng(1))
     assert not kinds_in(grid(grid_w, 60))
     assert not kinds_in(grid(grid_w.clip(min=0), 60))
     assert kinds_in(grid(-grid_w, 60)) == {(kinds.REVERSED, GRID)}
@@ -289,7 +344,7 @@ def test_the_minute_in_which_a_clamp_is_turned_is_left_out():
 
 def test_measured_supplies_show_which_channel_is_reversed():
     load_w = plain_w(3)
-    sun_w = meter_faults.sunshine_w(grid(load_w, 60).t_ms, np.random.default_rng(0))
+    sun_w = sound_meters.sunshine_w(grid(load_w, 60).t_ms, np.random.default_rng(0))
     assert kinds_in(grid(load_w - sun_w, 60), grid(-sun_w, 60, role=SOLAR)) == {(kinds.REVERSED, SOLAR)}
     assert kinds_in(grid(sun_w - load_w, 60), grid(sun_w, 60, role=SOLAR)) == {(kinds.REVERSED, GRID)}
     selling_w = 2500.0 * (np.arange(len(load_w)) % DAY_ROWS < 400)
@@ -319,12 +374,12 @@ def test_a_total_with_a_reversed_phase_in_it_is_left_out_until_the_clamp_is_turn
 
 
 def test_a_generator_is_no_reversed_phase():
-    meter = meter_faults.with_a_generator(family(1), np.random.default_rng(1))
+    meter = sound_meters.with_a_generator(family(1), np.random.default_rng(1))
     assert kinds_in(*meter.readings()) == {(kinds.UNEXPLAINED_EXPORT, GRID)}
 
 
 def test_a_wind_turbines_gusts_are_seldom_taken_for_backward_loads():
-    meters = (meter_faults.with_a_wind_turbine(family(n, period_s=10), np.random.default_rng(n)) for n in range(10))
+    meters = (sound_meters.with_a_wind_turbine(family(n, period_s=10), np.random.default_rng(n)) for n in range(10))
     assert [kinds_in(*meter.readings()) for meter in meters].count({(kinds.UNEXPLAINED_EXPORT, GRID)}) >= 9
 
 

@@ -1,0 +1,40 @@
+"""A circuit or a phase with no base load. It has no night to show its sign, only loads that start from 0 W."""
+
+import numpy as np
+
+from wattsplit.core.arrays import runs_of
+from wattsplit.core.span import MINUTE_MS
+from wattsplit.engine.judge.minutes import LEAST_BASE_LOAD_W, LEVEL, METER_NOISE_W, NIL_W, Minutes
+from wattsplit.engine.mains import COARSEST_PERIOD_MS
+
+_LEAST_SHARE_IDLE = 0.1
+_LEAST_STARTS = 3
+_SHARP_START_W, _LEAST_SHARE_SHARP = 50, 0.9  # within two minutes
+_LEAST_SHARE_LEVEL = 0.1  # of the minutes in use
+_SHORTEST_GENERATION_MS = 20 * MINUTE_MS
+_ONE_SIZE = 1.25
+
+
+def is_idle_or_negative(minutes: Minutes) -> bool:
+    """Whether it is often at 0 W and never above. So is a phase that has a source and nothing else."""
+    return bool(minutes.high_w.max() < NIL_W and np.mean(minutes.peak_w < NIL_W) >= _LEAST_SHARE_IDLE)
+
+
+def loads_are_negative(minutes: Minutes) -> bool:
+    """Whether all that leaves 0 W is negative, and is switched as loads are.
+
+    The sun starts by degrees, the wind is never level, and a generator has one size and runs for long.
+    """
+    if minutes.period_ms > COARSEST_PERIOD_MS or minutes.high_w.max() >= NIL_W:
+        return False
+    size_w = -minutes.mean_w
+    firsts, ends = runs_of(size_w >= NIL_W)
+    start_w = -np.minimum(minutes.low_w[firsts], minutes.low_w[np.minimum(firsts + 1, ends - 1)])
+    if len(firsts) < _LEAST_STARTS or np.mean(start_w >= _SHARP_START_W) < _LEAST_SHARE_SHARP:
+        return False
+    in_use = size_w[1:] >= LEAST_BASE_LOAD_W
+    level_w = size_w[1:][in_use & (np.abs(np.diff(size_w)) < METER_NOISE_W + LEVEL * size_w[1:])]
+    if len(level_w) <= _LEAST_SHARE_LEVEL * np.count_nonzero(in_use):
+        return False
+    lengths_ms = minutes.t_ms[ends[1:-1]] - minutes.t_ms[firsts[1:-1] - 1]  # the first and the last may be cut off
+    return bool(lengths_ms.min() < _SHORTEST_GENERATION_MS or level_w.max() > _ONE_SIZE * level_w.min())

@@ -1,0 +1,46 @@
+"""Which sign the night has, told from the clock alone. It needs no single switch, so it works in coarse rows too.
+
+Some hours of the clock are much the same on every day: a home's base load at night. The sun's hours are not.
+"""
+
+import numpy as np
+
+from wattsplit.core.arrays import Floats, Times
+from wattsplit.core.span import HOUR_MS
+from wattsplit.engine.judge.minutes import LEAST_BASE_LOAD_W, METER_NOISE_W, Minutes, is_never_level, percentile
+from wattsplit.engine.judge.sun import EXPORT_W, spares_the_night
+
+_NIGHT_HOURS, _LEAST_NIGHTS = 5, 3
+_MOST_SHARE_OF_OTHER_SIGN = 0.03
+_MOST_SPREAD = 0.6  # of the night's usual level
+# Than the calmest positive hours. A few long rows may be alike by chance.
+_TIMES_AS_CALM, _TIMES_AS_CALM_IN_LONG_ROWS, _LONG_ROW_MS = 2, 6, 1.5 * HOUR_MS
+_LEAST_PEAK_FACTOR, _LEAST_PEAK_W = 1.5, 50  # the busiest hour, against the night
+
+
+def nights_are_negative(minutes: Minutes) -> bool:
+    """Whether the calmest hours of the clock are negative, and loads add to that level at other hours."""
+    firsts = minutes.firsts_of_each(HOUR_MS)
+    t_ms = minutes.t_ms[firsts]
+    hourly_w = np.add.reduceat(minutes.mean_w, firsts) / np.diff(firsts, append=len(minutes))
+    nights = np.bincount(t_ms // HOUR_MS % 24, minlength=24).min()
+    if nights < _LEAST_NIGHTS or not spares_the_night(t_ms[hourly_w > EXPORT_W]):
+        return False
+    spread_w, night_w = _calmest_night(t_ms, -hourly_w)
+    if spread_w > _MOST_SPREAD * night_w + 2 * METER_NOISE_W:
+        return False
+    times = _TIMES_AS_CALM if minutes.period_ms < _LONG_ROW_MS else _TIMES_AS_CALM_IN_LONG_ROWS
+    is_calmest = times * spread_w <= _calmest_night(t_ms, hourly_w)[0]
+    has_loads = -hourly_w.min() > _LEAST_PEAK_FACTOR * night_w + _LEAST_PEAK_W  # they would lessen a generator's export
+    return bool(is_calmest and has_loads and not is_never_level(-minutes.mean_w, minutes.period_ms))
+
+
+def _calmest_night(t_ms: Times, hourly_w: Floats) -> tuple[float, float]:
+    """The spread and the usual level of the calmest hours of the clock that are positive on every day."""
+    is_in_night = (t_ms // HOUR_MS - np.arange(24)[:, None]) % 24 < _NIGHT_HOURS  # for each hour that may begin it
+    hours, others = is_in_night.sum(axis=1), (is_in_night & (hourly_w < LEAST_BASE_LOAD_W)).sum(axis=1)
+    calmest = (np.inf, 0.0)
+    for night in is_in_night[others <= _MOST_SHARE_OF_OTHER_SIGN * hours]:
+        low_w, usual_w = percentile(hourly_w[night], 10), percentile(hourly_w[night], 50)
+        calmest = min(calmest, (usual_w - low_w + METER_NOISE_W, usual_w))
+    return calmest
