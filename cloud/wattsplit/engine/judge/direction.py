@@ -5,9 +5,10 @@ import numpy as np
 from wattsplit.core.recording import Recording, Track
 from wattsplit.core.span import DAY_MS, Span
 from wattsplit.engine.judge import kinds, mixed_signs, sign, sun
-from wattsplit.engine.judge.battery import fills_or_empties, is_often_held, offsets_other_phases
+from wattsplit.engine.judge.battery import fills_or_empties, is_often_held, offsets_other_phases, set_point_w
 from wattsplit.engine.judge.hearing import REACH_MS, Hearing
 from wattsplit.engine.judge.minutes import Minutes, inside
+from wattsplit.engine.judge.nights import judge_nights
 from wattsplit.engine.judge.phases import PHASE_LABELS, means_w, total_is_their_sum
 from wattsplit.engine.mains import COARSEST_PERIOD_MS
 from wattsplit.engine.model import Fault
@@ -46,10 +47,24 @@ def faults_of_sign(hearings: dict[str, Hearing], nearby: Recording, day_before: 
     if supplies:
         return faults + (grid.reversals() or _imbalance(grid, supplies))
     of_grid = grid.reversals() or _odd_export(grid, day_before)
+    if grid.nearby.period_ms > COARSEST_PERIOD_MS:
+        return faults + _with_weak_signs(grid, of_grid, day_before)
     mixed = _mixed_signs(grid, of_grid, day_before)
     if mixed == kinds.MAY_BE_MIXED and not of_grid and _exports_at_night(grid.nearby):
         of_grid = [grid.fault(kinds.UNEXPLAINED_EXPORT, grid.day)]  # too weak to act on, but the total may be far off
     return faults + (of_grid if mixed != kinds.MIXED_SIGNS else []) + ([grid.fault(mixed, grid.day)] if mixed else [])
+
+
+def _with_weak_signs(grid: Hearing, found: list[Fault], day_before: list[Fault]) -> list[Fault]:
+    """Coarse rows often leave one day in doubt. A clamp stays as it is, so the days beside it decide."""
+    minutes = grid.nearby
+    if any(fault.kind in (kinds.REVERSED, kinds.TURNING) for fault in found) or minutes.mean_w.min() >= 0:
+        return found
+    if not judge_nights(minutes) or set_point_w(minutes.mean_w, minutes.period_ms):
+        return found
+    if any(grid.ran_into_today(day_before, kinds.REVERSED)):
+        return [grid.fault(kinds.REVERSED, grid.day)]
+    return [*found, grid.fault(kinds.MAY_BE_REVERSED, grid.day)]
 
 
 def _exports_at_night(minutes: Minutes) -> bool:
@@ -59,7 +74,7 @@ def _exports_at_night(minutes: Minutes) -> bool:
 def _mixed_signs(grid: Hearing, others: list[Fault], day_before: list[Fault]) -> str | None:
     """The kind of fault, if loads count backwards even when the reversals are mended."""
     minutes, reach = grid.nearby, grid.day.widened(REACH_MS)
-    if minutes.mean_w.min() >= -sun.EXPORT_W or minutes.period_ms > COARSEST_PERIOD_MS:
+    if minutes.mean_w.min() >= -sun.EXPORT_W:
         return None
     samples = grid.track[SAMPLES]
     readings, mean_w = Steps(samples["t_ms"], samples["power_dw"] / 10), minutes.mean_w.copy()

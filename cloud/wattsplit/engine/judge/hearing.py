@@ -42,9 +42,7 @@ class Hearing:
             faults.append(self.fault(kinds.COUNTER_STEPS, self.day, self.step_wh))
         elif self.channel.role == GRID and self.today.touches_zero.any():
             faults += self._stalls() if self.channel.means else self._false_zeros()
-        elif (
-            self.channel.role == GRID and self.channel.means and any(self._ran_into_today(day_before, kinds.CAUGHT_UP))
-        ):
+        elif self.channel.role == GRID and self.channel.means and any(self.ran_into_today(day_before, kinds.CAUGHT_UP)):
             faults += self._stalls()
         faults += self._dead(faults, day_before)
         faults += [*self._spikes(faults), *self._lone_spikes(), *self._frozen(day_before)]
@@ -130,7 +128,7 @@ class Hearing:
             return []
         if not (self.today.low_w == self.today.high_w).any():
             return []
-        went_on_at_w = next((fault.size for fault in self._ran_into_today(day_before, kinds.FROZEN)), None)
+        went_on_at_w = next((fault.size for fault in self.ran_into_today(day_before, kinds.FROZEN)), None)
         stretches = find_frozen(self.nearby, _LEAST_FROZEN_MINUTES[self.channel.role], went_on_at_w)
         return [self.fault(kinds.FROZEN, span, watts) for span, watts in stretches]
 
@@ -147,7 +145,7 @@ class Hearing:
     def _dead(self, explained: list[Fault], day_before: list[Fault]) -> list[Fault]:
         if self.channel.role != GRID or self.step_wh or not self.today.touches_zero.any():
             return []
-        went_on_until_ms = next((fault.end_ms for fault in self._ran_into_today(day_before, kinds.DROPOUT)), None)
+        went_on_until_ms = next((fault.end_ms for fault in self.ran_into_today(day_before, kinds.DROPOUT)), None)
         # A phase may be in use for a day and then never again.
         spans = find_dead(self.nearby, 1 if self.channel.phase == WHOLE else 3, went_on_until_ms)
         spans = spans or find_dead_at_night(self.nearby)
@@ -156,7 +154,7 @@ class Hearing:
             self.fault(kinds.DROPOUT, span) for span in spans if not any(span.within(one).length_ms for one in known)
         ]
 
-    def _ran_into_today(self, day_before: list[Fault], kind: str) -> Iterator[Fault]:
+    def ran_into_today(self, day_before: list[Fault], kind: str) -> Iterator[Fault]:
         wanted = (kind, self.channel.label, self.day.start_ms)
         return (fault for fault in day_before if (fault.kind, fault.channel, fault.end_ms) == wanted)
 

@@ -1,6 +1,7 @@
 """The kinds of `Fault`. Stored verdicts hold these names."""
 
 REVERSED = "reversed"  # import reads as export: the sign is turned round
+MAY_BE_REVERSED = "may_be_reversed"  # weak signs of that in coarse rows, which count only beside a day that has it
 TURNING = "turning"  # the sign turned somewhere in here: left out
 MIXED_SIGNS = "mixed_signs"  # some loads count backwards, as when a reversed phase is in the total: left out
 MAY_BE_MIXED = "may_be_mixed"  # weak signs of that: nothing is left out, unless a day beside it turns out to have them
@@ -20,9 +21,10 @@ ERROR_CODE = "error_code"  # some readings in here are the code `size`: replaced
 OF_SIGN = (REVERSED, MIXED_SIGNS, UNSIGNED_SOLAR, UNEXPLAINED_EXPORT)
 WRONG_UNIT = (TOO_SMALL, TOO_LARGE)
 STUCK = (FROZEN, DROPOUT)
-UNTOLD = (MAY_BE_MIXED, MAY_BE_UNSIGNED)
+UNTOLD = (MAY_BE_REVERSED, MAY_BE_MIXED, MAY_BE_UNSIGNED)
 # What a fault becomes if that is found on the next day.
 MAY_TURN_OUT = {
+    MAY_BE_REVERSED: (REVERSED,),
     STILL: STUCK,
     MAY_BE_MIXED: (MIXED_SIGNS,),
     MAY_BE_UNSIGNED: (UNSIGNED_SOLAR,),

@@ -7,6 +7,7 @@ import numpy as np
 
 from wattsplit.core.arrays import Floats, Times
 from wattsplit.core.span import HOUR_MS
+from wattsplit.engine.judge import kinds
 from wattsplit.engine.judge.minutes import LEAST_BASE_LOAD_W, METER_NOISE_W, Minutes, is_never_level, percentile
 from wattsplit.engine.judge.sun import EXPORT_W, spares_the_night
 
@@ -18,21 +19,27 @@ _TIMES_AS_CALM, _TIMES_AS_CALM_IN_LONG_ROWS, _LONG_ROW_MS = 2, 6, 1.5 * HOUR_MS
 _LEAST_PEAK_FACTOR, _LEAST_PEAK_W = 1.5, 50  # the busiest hour, against the night
 
 
-def nights_are_negative(minutes: Minutes) -> bool:
-    """Whether the calmest hours of the clock are negative, and loads add to that level at other hours."""
+def judge_nights(minutes: Minutes) -> str | None:
+    """REVERSED if the calmest hours of the clock are negative, and loads add to that level at other hours.
+
+    Weak evidence gives MAY_BE_REVERSED.
+    """
     firsts = minutes.firsts_of_each(HOUR_MS)
     t_ms = minutes.t_ms[firsts]
     hourly_w = np.add.reduceat(minutes.mean_w, firsts) / np.diff(firsts, append=len(minutes))
     nights = np.bincount(t_ms // HOUR_MS % 24, minlength=24).min()
-    if nights < _LEAST_NIGHTS or not spares_the_night(t_ms[hourly_w > EXPORT_W]):
-        return False
+    if nights < _LEAST_NIGHTS - 1 or not spares_the_night(t_ms[hourly_w > EXPORT_W]):
+        return None
     spread_w, night_w = _calmest_night(t_ms, -hourly_w)
-    if spread_w > _MOST_SPREAD * night_w + 2 * METER_NOISE_W:
-        return False
-    times = _TIMES_AS_CALM if minutes.period_ms < _LONG_ROW_MS else _TIMES_AS_CALM_IN_LONG_ROWS
-    is_calmest = times * spread_w <= _calmest_night(t_ms, hourly_w)[0]
+    most_spread_w = _MOST_SPREAD * night_w + 2 * METER_NOISE_W
     has_loads = -hourly_w.min() > _LEAST_PEAK_FACTOR * night_w + _LEAST_PEAK_W  # they would lessen a generator's export
-    return bool(is_calmest and has_loads and not is_never_level(-minutes.mean_w, minutes.period_ms))
+    if spread_w > 2 * most_spread_w or not has_loads or is_never_level(-minutes.mean_w, minutes.period_ms):
+        return None
+    times_as_calm = _calmest_night(t_ms, hourly_w)[0] / spread_w
+    sure_times = _TIMES_AS_CALM if minutes.period_ms < _LONG_ROW_MS else _TIMES_AS_CALM_IN_LONG_ROWS
+    if nights >= _LEAST_NIGHTS and spread_w <= most_spread_w and times_as_calm >= sure_times:
+        return kinds.REVERSED
+    return kinds.MAY_BE_REVERSED if times_as_calm >= 1 else None
 
 
 def _calmest_night(t_ms: Times, hourly_w: Floats) -> tuple[float, float]:

@@ -23,7 +23,7 @@ from wattsplit.engine.judge.minutes import (
     percentile,
     runs_of_equal,
 )
-from wattsplit.engine.judge.nights import nights_are_negative
+from wattsplit.engine.judge.nights import judge_nights
 from wattsplit.engine.judge.sun import LONGEST_ROW_WITHIN_A_DAY_MS, glides, import_is_sunshine, spares_the_night
 
 _RIGHT, _UNKNOWN, _REVERSED = 1, 0, -1
@@ -70,11 +70,11 @@ def find_reversals(minutes: Minutes, day: Span) -> list[tuple[str, Span]]:
     if is_idle_or_negative(minutes):
         return []
     if period_ms > LONGEST_ROW_WITHIN_A_DAY_MS and minutes.mean_w.max() > 0:
-        return [(kinds.REVERSED, day)] if nights_are_negative(minutes) else []
+        return [(kinds.REVERSED, day)] if judge_nights(minutes) == kinds.REVERSED else []
     runs = _Runs(minutes)
     facing = runs.facing()
     if _REVERSED not in facing:
-        is_reversed = _rests_only_when_negative(minutes, day) or nights_are_negative(minutes)
+        is_reversed = _rests_only_when_negative(minutes, day) or judge_nights(minutes) == kinds.REVERSED
         return [(kinds.REVERSED, day)] if is_reversed and not set_point_w(minutes.mean_w, period_ms) else []
     if set_point_w(minutes.mean_w, period_ms) and not _is_standby_alone(minutes):
         return []
@@ -193,11 +193,11 @@ class _Runs:
         # Under a generator that runs all night, loads lessen the export: the long tail is on the low side.
         export_w = -self._minutes.mean_w[first:end]
         lowest_w, usual_w, highest_w = (percentile(export_w, rank) for rank in (0.5, 50, 99.5))
-        if self._minutes.mean_w.max() <= -NIL_W:
-            return 2 * (highest_w - usual_w) + _LARGE_LOAD_W >= usual_w - lowest_w
-        # Its largest loads may have ended the run, and so be missing from that tail.
-        has_loads = highest_w - usual_w >= _TIMES_THE_LOW_TAIL * (usual_w - lowest_w)
-        return has_loads and not is_never_level(export_w, self._minutes.period_ms)
+        is_cut_by_loads = len(self.firsts) > _MOST_TURNS_BESIDE_SOLAR + 1  # the largest are then missing from that tail
+        high_w = highest_w - usual_w
+        longest_tail_w = high_w / _TIMES_THE_LOW_TAIL if is_cut_by_loads else 2 * high_w + _LARGE_LOAD_W
+        is_wind = self._minutes.mean_w.max() > -NIL_W and is_never_level(export_w, self._minutes.period_ms)
+        return usual_w - lowest_w <= longest_tail_w and not is_wind
 
     def _holds_a_night(self, run: int) -> bool:
         """Hours in which the level keeps coming back to one base load, with small loads cycling on top of it."""

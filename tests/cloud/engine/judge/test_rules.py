@@ -150,6 +150,18 @@ def test_the_verdict_does_not_depend_on_how_the_readings_arrive(change):
     assert arrive(recording, [pieces[i] for i in rng.permutation(len(pieces))]) == whole
 
 
+@pytest.mark.parametrize("change", [meter_faults.reversed_beside_solar_in_long_rows, meter_faults.unsigned_solar_in_va])
+def test_days_in_doubt_are_settled_alike_however_the_readings_arrive(change):
+    for seed in range(6):
+        rng = np.random.default_rng(seed)
+        recording = extract(change(family(seed, days=9), rng).readings(), deltas=False)
+        pieces = [Span(t_ms, t_ms + 41 * HOUR_MS) for t_ms in range(*recording.extent(), 41 * HOUR_MS)]
+        whole = judged(recording)[1]
+        assert (
+            arrive(recording, pieces) == arrive(recording, [pieces[i] for i in rng.permutation(len(pieces))]) == whole
+        )
+
+
 @pytest.mark.parametrize("change", [meter_faults.reversed_part_way, meter_faults.frozen, meter_faults.false_zeros])
 def test_a_live_meter_gets_the_verdict_of_its_file(change):
     recording = extract(change(family(4, days=3), np.random.default_rng(4)).readings(), deltas=False)
