@@ -4,27 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from benchmarks import sound_meters
-from benchmarks.sound_meters import (
-    Change,
-    Meter,
-    at_a_slow_pace,
-    in_coarse_rows,
-    with_a_battery_that_follows_the_load,
-    with_a_hunting_inverter,
-    with_a_measured_battery,
-    with_a_phase_with_no_base_load,
-    with_export_shown_as_zero,
-    with_measured_solar,
-    with_no_base_load,
-    with_no_noise,
-    with_solar,
-    with_solar_in_coarse_rows,
-    with_solar_in_long_rows,
-    with_solar_on_three_phases,
-    with_solar_that_hardly_exports,
-    with_solar_under_a_clear_sky,
-)
+from benchmarks import sound_meters as sound
+from benchmarks.sound_meters import Change, Meter
 from wattsplit.core.span import DAY_MS, HOUR_MS, MINUTE_MS
 from wattsplit.engine.judge import kinds
 from wattsplit.simulate.home import simulate_home
@@ -52,7 +33,7 @@ def reversed_for_hours(meter: Meter, rng: np.random.Generator) -> Meter:
 
 
 def reversed_beside_solar(meter: Meter, rng: np.random.Generator) -> Meter:
-    return reversed_clamp(with_solar(meter, rng), rng)
+    return reversed_clamp(sound.with_solar(meter, rng), rng)
 
 
 def _on_one_phase(meter: Meter, rng: np.random.Generator, change: Change) -> Meter:
@@ -131,18 +112,18 @@ def _supply_in_kilowatts(meter: Meter, rng: np.random.Generator, role: str) -> M
 
 
 def solar_in_kilowatts(meter: Meter, rng: np.random.Generator) -> Meter:
-    return _supply_in_kilowatts(with_measured_solar(meter, rng), rng, SOLAR)
+    return _supply_in_kilowatts(sound.with_measured_solar(meter, rng), rng, SOLAR)
 
 
 def small_solar_in_kilowatts(meter: Meter, rng: np.random.Generator) -> Meter:
     """The home draws so much that it never exports."""
-    sunny = with_measured_solar(meter, rng)
+    sunny = sound.with_measured_solar(meter, rng)
     grid_w = sunny.true_w + sunny.supplies_w[SOLAR].max()
     return _supply_in_kilowatts(replace(sunny, true_w=grid_w, given_w=grid_w), rng, SOLAR)
 
 
 def battery_in_kilowatts(meter: Meter, rng: np.random.Generator) -> Meter:
-    return _supply_in_kilowatts(with_a_measured_battery(meter, rng), rng, BATTERY)
+    return _supply_in_kilowatts(sound.with_a_measured_battery(meter, rng), rng, BATTERY)
 
 
 def frozen_from_the_start(meter: Meter, rng: np.random.Generator) -> Meter:
@@ -203,55 +184,59 @@ def stalled_counter(meter: Meter, rng: np.random.Generator) -> Meter:
 
 
 def unsigned_solar(meter: Meter, rng: np.random.Generator) -> Meter:
-    sunny = with_solar(meter, rng)
+    sunny = sound.with_solar(meter, rng)
     return replace(sunny, given_w=np.abs(sunny.true_w), kind=kinds.UNSIGNED_SOLAR)
 
 
 def unsigned_solar_in_va(meter: Meter, rng: np.random.Generator) -> Meter:
     """A clamp with no voltage sensor. The home's reactive current keeps its reading well above zero."""
-    net_w = with_solar(meter, rng).true_w
+    net_w = sound.with_solar(meter, rng).true_w
     motors_w = (meter.true_w - np.quantile(meter.true_w, 0.02)).clip(0, 300)
     given_va = np.hypot(net_w, rng.uniform(30, 200) + rng.uniform(0, 0.7) * motors_w).round()
     return replace(meter, true_w=np.copysign(given_va, net_w), given_w=given_va, kind=kinds.UNSIGNED_SOLAR)
 
 
 def frozen_without_noise(meter: Meter, rng: np.random.Generator) -> Meter:
-    quiet = with_no_noise(meter, rng)
+    quiet = sound.with_no_noise(meter, rng)
     given_w, rows = quiet.given_w.copy(), meter.stretch(rng, 2 * HOUR_MS, 6 * HOUR_MS)
     given_w[rows] = given_w[rows.start]
     return replace(quiet, given_w=given_w, kind=kinds.FROZEN)
 
 
 def reversed_beside_solar_in_coarse_rows(meter: Meter, rng: np.random.Generator) -> Meter:
-    return reversed_clamp(with_solar_in_coarse_rows(meter, rng), rng)
+    return reversed_clamp(sound.with_solar_in_coarse_rows(meter, rng), rng)
 
 
 def reversed_beside_solar_in_long_rows(meter: Meter, rng: np.random.Generator) -> Meter:
-    return reversed_clamp(with_solar_in_long_rows(meter, rng), rng)
+    return reversed_clamp(sound.with_solar_in_long_rows(meter, rng), rng)
 
 
 def reversed_part_way_in_coarse_rows(meter: Meter, rng: np.random.Generator) -> Meter:
-    return reversed_part_way(in_coarse_rows(meter, int(rng.choice([15, 30, 60])) * MINUTE_MS), rng)
+    return reversed_part_way(sound.in_coarse_rows(meter, int(rng.choice([15, 30, 60])) * MINUTE_MS), rng)
 
 
 def reversed_part_way_beside_solar(meter: Meter, rng: np.random.Generator) -> Meter:
-    return reversed_part_way(with_solar(meter, rng), rng)
+    return reversed_part_way(sound.with_solar(meter, rng), rng)
 
 
 def reversed_under_a_clear_sky(meter: Meter, rng: np.random.Generator) -> Meter:
-    return reversed_clamp(with_solar_under_a_clear_sky(with_a_hunting_inverter(meter, rng), rng), rng)
+    return reversed_clamp(sound.with_solar_under_a_clear_sky(sound.with_a_hunting_inverter(meter, rng), rng), rng)
+
+
+def reversed_beside_a_battery(meter: Meter, rng: np.random.Generator) -> Meter:
+    return reversed_clamp(sound.with_battery(meter, rng), rng)
 
 
 def reversed_in_long_rows(meter: Meter, rng: np.random.Generator) -> Meter:
-    return reversed_clamp(in_coarse_rows(meter, int(rng.choice([4, 6])) * HOUR_MS), rng)
+    return reversed_clamp(sound.in_coarse_rows(meter, int(rng.choice([4, 6])) * HOUR_MS), rng)
 
 
 def reversed_beside_solar_that_hardly_exports(meter: Meter, rng: np.random.Generator) -> Meter:
-    return reversed_clamp(with_solar_that_hardly_exports(meter, rng), rng)
+    return reversed_clamp(sound.with_solar_that_hardly_exports(meter, rng), rng)
 
 
 def reversed_with_no_base_load(meter: Meter, rng: np.random.Generator) -> Meter:
-    return reversed_clamp(with_no_base_load(meter, rng), rng)
+    return reversed_clamp(sound.with_no_base_load(meter, rng), rng)
 
 
 def _with_a_phase_turned(meter: Meter, place: int) -> Meter:
@@ -265,16 +250,16 @@ def reversed_phase_that_shares_loads(meter: Meter, rng: np.random.Generator) -> 
     shared_w = (meter.true_w - small_w) / 2
     other_w = rng.uniform(0.5, 1.5) * np.roll(small_w, rng.integers(len(small_w)))
     phases_w = [(small_w + shared_w).round(), (other_w + shared_w).round()]
-    sound = replace(Meter.sound(meter.t_ms, meter.period_ms, np.sum(phases_w, axis=0)), phases_w=phases_w)
-    return _with_a_phase_turned(sound, 1)
+    both = replace(Meter.sound(meter.t_ms, meter.period_ms, np.sum(phases_w, axis=0)), phases_w=phases_w)
+    return _with_a_phase_turned(both, 1)
 
 
 def reversed_phase_with_no_base_load(meter: Meter, rng: np.random.Generator) -> Meter:
-    return _with_a_phase_turned(with_a_phase_with_no_base_load(meter, rng), 1)
+    return _with_a_phase_turned(sound.with_a_phase_with_no_base_load(meter, rng), 1)
 
 
 def reversed_phase_beside_solar(meter: Meter, rng: np.random.Generator) -> Meter:
-    return _with_a_phase_turned(with_solar_on_three_phases(meter, rng), int(rng.integers(3)))
+    return _with_a_phase_turned(sound.with_solar_on_three_phases(meter, rng), int(rng.integers(3)))
 
 
 def reversed_phase_in_the_total_beside_solar(meter: Meter, rng: np.random.Generator) -> Meter:
@@ -288,18 +273,18 @@ def reversed_in_an_empty_flat(meter: Meter, rng: np.random.Generator) -> Meter:
 
 
 def following_battery_in_kilowatts(meter: Meter, rng: np.random.Generator) -> Meter:
-    return _supply_in_kilowatts(with_a_battery_that_follows_the_load(meter, rng), rng, BATTERY)
+    return _supply_in_kilowatts(sound.with_a_battery_that_follows_the_load(meter, rng), rng, BATTERY)
 
 
 def dropout_where_export_shows_as_zero(meter: Meter, rng: np.random.Generator) -> Meter:
-    given_w = (hiding := with_export_shown_as_zero(meter, rng)).given_w.copy()
+    given_w = (hiding := sound.with_export_shown_as_zero(meter, rng)).given_w.copy()
     given_w[meter.stretch(rng, 12 * HOUR_MS, 60 * HOUR_MS)] = 0
     return replace(hiding, given_w=given_w, kind=kinds.DROPOUT)
 
 
 def many_spikes_in_slow_readings(meter: Meter, rng: np.random.Generator) -> Meter:
     """4 to 60 single readings of 18 to 30 kW."""
-    given_w = (slow := at_a_slow_pace(meter, rng)).given_w.copy()
+    given_w = (slow := sound.at_a_slow_pace(meter, rng)).given_w.copy()
     rows = rng.integers(len(given_w), size=round(4 * 15 ** rng.random()))
     given_w[rows] = rng.uniform(18_000, 30_000, len(rows)).round()
     return replace(slow, given_w=given_w, kind=kinds.LONE_SPIKES)
@@ -352,6 +337,7 @@ FAULTS: list[Change] = [
 # These look like one another, or take several days to tell.
 HARD: list[Change] = [
     reversed_under_a_clear_sky,
+    reversed_beside_a_battery,
     dropout_where_export_shows_as_zero,
     reversed_phase_with_few_loads,
     reversed_phase_in_the_total_beside_solar,
@@ -362,12 +348,12 @@ HARD: list[Change] = [
     reversed_beside_solar_in_long_rows,
     reversed_in_an_empty_flat,
     many_spikes_in_slow_readings,
-    sound_meters.with_a_generator,
-    sound_meters.with_a_wind_turbine,
-    sound_meters.with_a_generator_alone_on_a_phase,
-    sound_meters.with_a_generator_in_coarse_rows,
-    sound_meters.with_a_battery_that_never_fills_or_empties,
-    sound_meters.with_a_battery_and_only_a_fridge,
-    sound_meters.with_an_instant_water_heater,
-    sound_meters.shut_down_without_noise,
+    sound.with_a_generator,
+    sound.with_a_wind_turbine,
+    sound.with_a_generator_alone_on_a_phase,
+    sound.with_a_generator_in_coarse_rows,
+    sound.with_a_battery_that_never_fills_or_empties,
+    sound.with_a_battery_and_only_a_fridge,
+    sound.with_an_instant_water_heater,
+    sound.shut_down_without_noise,
 ]

@@ -304,6 +304,14 @@ def with_a_battery_that_never_fills_or_empties(meter: Meter, rng: np.random.Gene
     return replace(Meter.sound(meter.t_ms, meter.period_ms, watts), means=True)
 
 
+def with_a_battery_and_a_car(meter: Meter, rng: np.random.Generator) -> Meter:
+    """The car charges for some hours of each day, perhaps in the sun. Half of these homes may not export."""
+    is_charging = (meter.t_ms + rng.integers(DAY_MS)) % DAY_MS < rng.uniform(1, 5) * HOUR_MS
+    watts = meter.true_w + is_charging * rng.choice([3700, 7400, 11_000])
+    grid_w = with_battery(Meter.sound(meter.t_ms, meter.period_ms, watts), rng).true_w
+    return Meter.sound(meter.t_ms, meter.period_ms, grid_w.clip(min=rng.choice([-10, -np.inf])))
+
+
 def with_a_battery_and_only_a_fridge(meter: Meter, rng: np.random.Generator) -> Meter:
     """Nobody is at home. It may as well be a reversed clamp, so the right answer is to tell it."""
     is_on = meter.t_ms % rng.uniform(0.7 * HOUR_MS, 2 * HOUR_MS) < 20 * MINUTE_MS
@@ -386,5 +394,6 @@ SOUND: list[Change] = [
     with_a_battery_and_export_shown_as_zero,
     with_a_battery_that_follows_the_load,
     with_an_idle_battery,
+    with_a_battery_and_a_car,
     with_a_phase_with_no_base_load,
 ]

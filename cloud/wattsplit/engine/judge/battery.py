@@ -4,7 +4,8 @@ import numpy as np
 
 from wattsplit.core.arrays import Floats, runs_of
 from wattsplit.core.span import MINUTE_MS
-from wattsplit.engine.judge.minutes import at_rest
+from wattsplit.engine.judge import kinds, sun
+from wattsplit.engine.judge.minutes import REST_MINUTES, Minutes, at_rest
 
 HELD_WITHIN_W = 20
 _LEAST_SHARE_HELD = 0.15
@@ -15,6 +16,8 @@ _LEAST_HELD_MINUTES = 180
 _LARGE_FLOW_W = 300
 _LEAST_COARSE_PERIOD_MS, _HELD_EXACTLY_W, _MOST_SHARE_NEAR = 12 * MINUTE_MS, 5, 0.3
 _LAG_MINUTES = 5  # by then even a slow battery has followed a load
+_LEAST_IMPORT_MINUTES, _LEAST_EXPORT_MINUTES = 60, 15
+_LEAST_SHARE_GLIDING, _TIMES_AS_GLIDING, _MOST_SHARE_AT_REST = 0.05, 2, 0.1  # of the import
 _LEAST_SPELLS = 3
 _LEAST_HOURS_OF_EXPORT = 2
 
@@ -58,6 +61,26 @@ def fills_or_empties(mean_w: Floats) -> bool:
 def is_often_held(mean_w: Floats, period_ms: float) -> bool:
     """Whether the grid is at zero, or at a set point, for as much of the time as it is behind a battery."""
     return bool(np.mean(np.abs(mean_w - set_point_w(mean_w, period_ms)) < HELD_WITHIN_W) > _LEAST_SHARE_HELD)
+
+
+def judge_beside_a_battery(minutes: Minutes) -> str | None:
+    """A battery hides the nights. The clamp is REVERSED if the import moves with the clouds, and the export does not.
+
+    A car that charges in the sun moves so too. So without export to compare, it is only UNEXPLAINED_IMPORT.
+    """
+    if minutes.period_ms > REST_MINUTES * MINUTE_MS or not is_often_held(minutes.mean_w, minutes.period_ms):
+        return None
+    mean_w = minutes.mean_w - set_point_w(minutes.mean_w, minutes.period_ms)
+    imports, exports, glides = mean_w > sun.EXPORT_W, mean_w < -sun.EXPORT_W, sun.glides(mean_w)
+    if imports.sum() < _LEAST_IMPORT_MINUTES or not sun.spares_the_night(minutes.t_ms[imports]):
+        return None
+    of_import, of_export = (glides[rows[1:-2]].sum() / max(rows.sum(), 1) for rows in (imports, exports))
+    if of_import < max(_LEAST_SHARE_GLIDING, of_export):
+        return None
+    is_sunshine = sun.import_is_sunshine(minutes.t_ms, mean_w) and at_rest(mean_w)[imports].mean() < _MOST_SHARE_AT_REST
+    if not is_sunshine or of_import <= _TIMES_AS_GLIDING * of_export:
+        return kinds.MAY_BE_REVERSED
+    return kinds.REVERSED if exports.sum() >= _LEAST_EXPORT_MINUTES else kinds.UNEXPLAINED_IMPORT
 
 
 def offsets_other_phases(total_w: Floats, phase_w: Floats, period_ms: float) -> bool:

@@ -5,7 +5,13 @@ import numpy as np
 from wattsplit.core.recording import Recording, Track
 from wattsplit.core.span import DAY_MS, Span
 from wattsplit.engine.judge import kinds, mixed_signs, sign, sun
-from wattsplit.engine.judge.battery import fills_or_empties, is_often_held, offsets_other_phases, set_point_w
+from wattsplit.engine.judge.battery import (
+    fills_or_empties,
+    is_often_held,
+    judge_beside_a_battery,
+    offsets_other_phases,
+    set_point_w,
+)
 from wattsplit.engine.judge.hearing import REACH_MS, Hearing
 from wattsplit.engine.judge.minutes import Minutes, inside
 from wattsplit.engine.judge.nights import judge_nights
@@ -44,11 +50,11 @@ def faults_of_sign(hearings: dict[str, Hearing], nearby: Recording, day_before: 
         for track in nearby.tracks.values()
         if track.channel.role in (SOLAR, BATTERY) and track.channel.phase == WHOLE
     ]
-    if supplies:
-        return faults + (grid.reversals() or _imbalance(grid, supplies))
-    of_grid = grid.reversals() or _odd_export(grid, day_before)
-    if grid.nearby.period_ms > COARSEST_PERIOD_MS:
-        return faults + _with_weak_signs(grid, of_grid, day_before)
+    of_grid = grid.reversals() or (_imbalance(grid, supplies) if supplies else _odd_export(grid, day_before))
+    if not any(track.channel.role == BATTERY for _, track in supplies):
+        of_grid = _with_weak_signs(grid, of_grid, day_before)
+    if supplies or grid.nearby.period_ms > COARSEST_PERIOD_MS:
+        return faults + of_grid
     mixed = _mixed_signs(grid, of_grid, day_before)
     if mixed == kinds.MAY_BE_MIXED and not of_grid and _exports_at_night(grid.nearby):
         of_grid = [grid.fault(kinds.UNEXPLAINED_EXPORT, grid.day)]  # too weak to act on, but the total may be far off
@@ -56,15 +62,18 @@ def faults_of_sign(hearings: dict[str, Hearing], nearby: Recording, day_before: 
 
 
 def _with_weak_signs(grid: Hearing, found: list[Fault], day_before: list[Fault]) -> list[Fault]:
-    """Coarse rows often leave one day in doubt. A clamp stays as it is, so the days beside it decide."""
+    """Coarse rows and batteries often leave a day in doubt. A clamp stays as it is, so the days beside it decide."""
     minutes = grid.nearby
     if any(fault.kind in (kinds.REVERSED, kinds.TURNING) for fault in found) or minutes.mean_w.min() >= 0:
         return found
-    if not judge_nights(minutes) or set_point_w(minutes.mean_w, minutes.period_ms):
+    kind = judge_beside_a_battery(minutes)
+    if not kind and minutes.period_ms > COARSEST_PERIOD_MS and not set_point_w(minutes.mean_w, minutes.period_ms):
+        kind = judge_nights(minutes) and kinds.MAY_BE_REVERSED  # `sign` has weighed the sure ones
+    if not kind:
         return found
-    if any(grid.ran_into_today(day_before, kinds.REVERSED)):
+    if kind == kinds.REVERSED or any(grid.ran_into_today(day_before, kinds.REVERSED)):
         return [grid.fault(kinds.REVERSED, grid.day)]
-    return [*found, grid.fault(kinds.MAY_BE_REVERSED, grid.day)]
+    return [*found, grid.fault(kind, grid.day)]
 
 
 def _exports_at_night(minutes: Minutes) -> bool:

@@ -35,6 +35,8 @@ _TEXTS = {
     "are left out, {duration} in all. It takes a meter that tells the direction to see them.",
     kinds.UNEXPLAINED_EXPORT: "{meter} shows export that the sun does not explain, {when}. Unless the home has a "
     "generator or a battery, a clamp may be reversed, perhaps on one phase only. Then the total is too low.",
+    kinds.UNEXPLAINED_IMPORT: "{meter} shows import only by day, moving as the sun does, {when}. Unless a car "
+    "charges in the sunshine, its clamp faces the wrong way. Then that import is export, and the total is wrong.",
     kinds.FROZEN: "{meter} was frozen, repeating one reading, {when}. That time is left out: {duration}.",
     kinds.STILL: "{meter} stayed at {size:g} W {when}. Unless nothing at all was switched, it was frozen, and the "
     "total is wrong.",

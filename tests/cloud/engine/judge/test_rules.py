@@ -105,6 +105,14 @@ def test_many_leaps_are_a_water_heaters_only_if_they_vary_and_spare_the_night(ho
     assert kept["import_j"].sum() / 60 == pytest.approx((true_w if is_false else given_w).sum(), rel=0.002)
 
 
+@pytest.mark.parametrize(("oven_w", "kind"), [(5000, kinds.REVERSED), (0, kinds.UNEXPLAINED_IMPORT)])
+def test_a_reversed_clamp_behind_a_battery_is_turned_if_the_home_ever_imports_and_is_otherwise_told(oven_w, kind):
+    load_w = plain_w(6) + oven_w * (np.arange(6 * DAY_ROWS) % 1000 < 30)
+    meter = sound_meters.with_battery(Meter.sound(grid(load_w, 60).t_ms, MINUTE_MS, load_w), np.random.default_rng(0))
+    assert not kinds_in(grid(meter.true_w, 60))
+    assert kinds_in(grid(-meter.true_w, 60)) == {(kind, GRID)}
+
+
 def test_a_clamp_that_is_not_yet_on_its_cable_is_not_in_kilowatts():
     watts = plain_w(2, 6)
     watts[:1800] = 4 + (np.random.default_rng(0).random(1800) < np.linspace(0.9, 0, 1800))
