@@ -354,6 +354,7 @@ HARD: list[Change] = [
     sound.with_a_generator_in_coarse_rows,
     sound.with_a_battery_that_never_fills_or_empties,
     sound.with_a_battery_and_only_a_fridge,
+    sound.with_a_battery_and_a_car,
     sound.with_an_instant_water_heater,
     sound.shut_down_without_noise,
 ]

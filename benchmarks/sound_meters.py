@@ -394,6 +394,5 @@ SOUND: list[Change] = [
     with_a_battery_and_export_shown_as_zero,
     with_a_battery_that_follows_the_load,
     with_an_idle_battery,
-    with_a_battery_and_a_car,
     with_a_phase_with_no_base_load,
 ]
