@@ -253,7 +253,8 @@ def _windows(days: np.ndarray, from_ms: int, size: int) -> list[_Window]:
 
 def _learn(mains: Mains, model: HomeModel, method: Method, settings: Settings) -> HomeModel:
     if not len(mains.minutes):
-        return replace(model, notes=("There are no readings of the grid, which everything else is measured against.",))
+        note = "The latest days have no usable readings of the grid, which everything else is measured against."
+        return replace(model, notes=(note,))
     until_ms = int(mains.minutes["t_ms"][-1]) + MINUTE_MS
     model = replace(model, notes=(), learned_until_ms=until_ms)
     if _can_be_split(mains):

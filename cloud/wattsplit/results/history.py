@@ -9,8 +9,10 @@ import numpy as np
 from wattsplit.core.readings import LeftOut
 from wattsplit.core.recording import Recording, Rows
 from wattsplit.core.span import HOUR_MS, QUARTER_MS, Span
+from wattsplit.engine.judge import kinds
 from wattsplit.engine.judge.mending import mended
 from wattsplit.engine.judge.notes import fault_notes, left_out_notes
+from wattsplit.engine.judge.phases import PHASE_LABELS
 from wattsplit.engine.mains import Mains
 from wattsplit.engine.model import HomeModel
 from wattsplit.engine.roster import Roster, make_roster
@@ -88,6 +90,14 @@ class History(ABC):
             *left_out_notes(self.left_out(), span, extent, zone),
             *fault_notes(self.model.verdict.faults, span.within(extent), zone),
             *self.model.notes,
+        )
+
+    def doubts_sign(self, span: Span | None = None) -> bool:
+        """Whether the span, or any time, has a fault that trusting the grid's sign would overrule."""
+        return any(
+            fault.kind in kinds.OF_SIGN and fault.channel in (GRID, *PHASE_LABELS)
+            for fault in self.model.verdict.faults
+            if span is None or Span(fault.start_ms, fault.end_ms).within(span).length_ms
         )
 
     def mains(self, span: Span) -> Mains:

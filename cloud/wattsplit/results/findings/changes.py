@@ -107,7 +107,7 @@ def home_rise(recent: Recent) -> Iterator[Finding]:
         if is_seasonal
         else "Think back to what changed then: a heater or a cooler, a new appliance, or more people at home.",
         since_ms=since_ms,
-        episode_kwh=rise_kwh * rise.after.sum(),
+        episode_kwh=rise_kwh * days.covered[rise.after].sum(),
     )
 
 
@@ -142,7 +142,7 @@ def _describe(recent: Recent, appliance: Appliance, rise: Rise, kwh: Floats) -> 
         advice_on(recent, appliance),
         appliance=appliance,
         since_ms=since_ms,
-        episode_kwh=rise.of_mean(kwh) * rise.after.sum(),
+        episode_kwh=rise.of_mean(kwh) * recent.days.covered[rise.after].sum(),
         estimate_note=recent.estimate_note(appliance, Span(since_ms, recent.end_ms)),
     )
 

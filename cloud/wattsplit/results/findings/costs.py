@@ -7,7 +7,7 @@ import numpy as np
 
 from wattsplit.core import words
 from wattsplit.core.kinds import UNKNOWN
-from wattsplit.core.span import MINUTE_MS, Span
+from wattsplit.core.span import DAY_MS, MINUTE_MS, QUARTER_MS, Span
 from wattsplit.engine.auto.place import voltage_hint
 from wattsplit.engine.model import CONFIDENT, Appliance
 from wattsplit.engine.usage import JOULES_PER_KWH
@@ -50,9 +50,10 @@ _COUNTED_IN_LOADS = ("dishwasher", "washing_machine", "tumble_dryer")
 class _Use:
     appliance: Appliance
     start_ms: int
-    days: int
+    days: int  # that the readings since then add up to
+    kwh: float  # as measured, with no gaps filled
     kwh_a_day: float
-    share: float  # of the home's energy on those days
+    share: float  # of the home's energy in that time
     holds_all_year: bool
 
     @classmethod
@@ -68,9 +69,12 @@ class _Use:
             judged = year if holds_all_year else lately
         else:
             holds_all_year, judged = True, lately | year & (kwh.cumsum() > 0)
-        share = kwh[judged].sum() / days.total_kwh[judged].sum()
         start_ms = int(days.start_ms[judged][0])
-        return cls(appliance, start_ms, int(judged.sum()), float(kwh[judged].mean()), float(share), holds_all_year)
+        energy = recent.year.between(Span(min(start_ms, recent.span.start_ms), recent.end_ms).rounded_out(QUARTER_MS))
+        used_kwh = float(kwh_of(energy, appliance).sum())
+        covered_days = energy.quarters["covered_s"].sum() * 1000 / DAY_MS
+        share = float(used_kwh / energy.quarters["total_kwh"].sum())
+        return cls(appliance, start_ms, round(covered_days), used_kwh, float(kwh[judged].mean()), share, holds_all_year)
 
 
 def large_costs(recent: Recent) -> Iterator[Finding]:
@@ -80,7 +84,7 @@ def large_costs(recent: Recent) -> Iterator[Finding]:
     uses = [use for one in recent.history.roster.appliances.values() if (use := _Use.of(recent, one))]
     uses.sort(key=lambda use: -(recent.cost(use.kwh_a_day, use.appliance) or use.kwh_a_day))
     for use in uses[:_MOST_LISTED]:
-        appliance, yearly_kwh, kwh = use.appliance, use.kwh_a_day * YEAR_DAYS, use.kwh_a_day * use.days
+        appliance, yearly_kwh, kwh = use.appliance, use.kwh_a_day * YEAR_DAYS, use.kwh
         if use.share < _LEAST_SHARE or yearly_kwh < _LEAST_KWH_A_YEAR:
             continue
         hours = usual_hours(by_hour(recent.energy, kwh_of(recent.energy, appliance), recent.clock))

@@ -21,6 +21,7 @@ class Days:
     """The local days that have enough data. Each day's energy is scaled up to the whole day."""
 
     start_ms: Times
+    covered: Floats  # the share of each day that has data
     total_kwh: Floats
     always_on_kwh: Floats
     other_kwh: Floats
@@ -30,7 +31,7 @@ class Days:
     def of(cls, energy: Energy, clock: Clock) -> "Days":
         quarters = energy.quarters
         if not len(quarters):
-            return cls(np.empty(0, np.int64), np.empty(0), np.empty(0), np.empty(0), {})
+            return cls(np.empty(0, np.int64), np.empty(0), np.empty(0), np.empty(0), np.empty(0), {})
         wall_ms = clock.wall_ms(quarters["t_ms"])
         firsts = np.flatnonzero(np.diff(wall_ms // DAY_MS, prepend=-1))
         covered = np.add.reduceat(quarters["covered_s"], firsts) * 1000 / DAY_MS
@@ -41,6 +42,7 @@ class Days:
 
         return cls(
             (quarters["t_ms"] - wall_ms % DAY_MS)[firsts][enough],
+            covered[enough],
             daily(quarters["total_kwh"]),
             daily(quarters["always_on_kwh"]),
             daily(energy.other_kwh),

@@ -8,7 +8,6 @@ import numpy as np
 from fastapi import APIRouter, Response
 
 from wattsplit.core.span import DAY_MS, QUARTER_MS, SECOND_MS
-from wattsplit.engine.judge import kinds
 from wattsplit.engine.settings import METHODS
 from wattsplit.results.history import History
 from wattsplit.results.tariffs.doubts import tariff_doubts
@@ -85,7 +84,6 @@ def settings(visit: TheVisit) -> Response:
         methods=[(method, method) for method in METHODS],
         corrections=list(describe_corrections(visit.history)),
         agents=_active_agents(visit),
-        doubts_sign=any(fault.kind in kinds.OF_SIGN for fault in visit.history.model.verdict.faults),
         tokens=tokens.list_for(db, household_id) if manages else [],
         accesses=accesses.list_for(db, household_id, limit=_LATEST_ACCESSES) if manages else [],
         export=exports.export_form(visit),

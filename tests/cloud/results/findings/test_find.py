@@ -129,6 +129,12 @@ def test_weeks_of_heating_are_not_made_into_a_year():
     assert found(EstimatedHome(365 + 70, heat_pump=winter_w))["large_cost"].yearly_kwh == pytest.approx(1753, abs=1)
 
 
+def test_what_an_appliance_has_used_counts_no_time_without_data():
+    home = KnownHome(9, daily("space_heater", range(9), 7, 60, 2000), gap=(at(3, 10), at(3, 20)))
+    finding = found(home)["large_cost"]
+    assert finding.episode_kwh == pytest.approx(home.summary().appliances[0].kwh) == 18
+
+
 def test_an_estimate_is_called_one_and_has_a_range():
     home = EstimatedHome(10, water_heater=lambda day, hour: 300)
     home.model = replace(home.model, appliances=(replace(home.model.appliances[0], estimate=Estimate(0.5, 1.5)),))

@@ -74,7 +74,8 @@ def test_a_new_home_is_offered_nothing_that_cannot_work(page, base, service, pro
 def test_a_sign_that_was_turned_round_can_be_trusted(page, base, service):
     home = add_home(service, [grid(-plain_w(2), 60)])
     assert summary_of(service, home.id).export_kwh == 0
-    visit(page, base, home, "settings")
+    visit(page, base, home, "overview")
+    page.get_by_role("link", name="If the meter is right, say so").click()
     press(page, "Trust the meter\u2019s sign")
     expect(page.get_by_role("button", name="Check the sign again")).to_be_visible()
     expect(page.locator(".confirmation")).to_have_text("Saved")
