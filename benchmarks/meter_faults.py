@@ -6,6 +6,7 @@ import numpy as np
 
 from benchmarks import sound_meters as sound
 from benchmarks.sound_meters import Change, Meter
+from wattsplit.core.arrays import Floats
 from wattsplit.core.span import DAY_MS, HOUR_MS, MINUTE_MS
 from wattsplit.engine.judge import kinds
 from wattsplit.simulate.home import simulate_home
@@ -189,8 +190,11 @@ def unsigned_solar(meter: Meter, rng: np.random.Generator) -> Meter:
 
 
 def unsigned_solar_in_va(meter: Meter, rng: np.random.Generator) -> Meter:
-    """A clamp with no voltage sensor. The home's reactive current keeps its reading well above zero."""
-    net_w = sound.with_solar(meter, rng).true_w
+    return on_a_clamp_of_va(meter, sound.with_solar(meter, rng).true_w, rng)
+
+
+def on_a_clamp_of_va(meter: Meter, net_w: Floats, rng: np.random.Generator) -> Meter:
+    """It has no voltage sensor. The home's reactive current keeps its reading well above zero."""
     motors_w = (meter.true_w - np.quantile(meter.true_w, 0.02)).clip(0, 300)
     given_va = np.hypot(net_w, rng.uniform(30, 200) + rng.uniform(0, 0.7) * motors_w).round()
     return replace(meter, true_w=np.copysign(given_va, net_w), given_w=given_va, kind=kinds.UNSIGNED_SOLAR)

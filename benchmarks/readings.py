@@ -7,6 +7,7 @@ from collections.abc import Iterator
 import numpy as np
 import polars as pl
 
+from benchmarks import real_sky
 from benchmarks.meter_faults import FAULTS, HARD
 from benchmarks.sound_meters import SOUND, Meter
 from benchmarks.stack import REFERENCE
@@ -104,7 +105,8 @@ def main() -> None:
         faults = [fault for fault in judged(recording)[1].faults if fault.kind not in kinds.UNTOLD]
         days = len(meter.t_ms) * meter.period_ms / DAY_MS
         print(f"{name}: {len(faults)} faults in {days:.0f} days, {time.process_time() - started_s:.2f} s", *faults[:3])
-    for change in (change for change in (*SOUND, *FAULTS, *HARD) if options.only in change.__name__):
+    changes = [*SOUND, *FAULTS, *HARD, *(real_sky.REAL_SKY if real_sky.PATH.exists() else [])]
+    for change in (change for change in changes if options.only in change.__name__):
         wrong = []
         for number, (name, home) in enumerate(homes * options.rounds):
             rng = np.random.default_rng([options.seed, number])

@@ -253,6 +253,13 @@ def with_solar_that_hardly_exports(meter: Meter, rng: np.random.Generator) -> Me
     return Meter.sound(meter.t_ms, meter.period_ms, (meter.true_w - share * sun_w).round())
 
 
+def with_solar_that_never_exports(meter: Meter, rng: np.random.Generator) -> Meter:
+    """The panels cover most of a large base load at noon."""
+    sun_w = sunshine_w(meter.t_ms, rng)
+    base_w = rng.uniform(300, 1500)
+    return Meter.sound(meter.t_ms, meter.period_ms, (meter.true_w + base_w * (1 - sun_w / sun_w.max())).round())
+
+
 def with_solar_on_three_phases(meter: Meter, rng: np.random.Generator) -> Meter:
     """Each phase carries the home's loads of another time. The inverter feeds one phase, or all."""
     shares = np.eye(3)[rng.integers(3)] if rng.random() < 0.5 else np.full(3, 1 / 3)
@@ -385,6 +392,7 @@ SOUND: list[Change] = [
     with_snow_on_the_panels,
     with_solar_under_a_clear_sky,
     with_solar_that_hardly_exports,
+    with_solar_that_never_exports,
     with_solar_on_three_phases,
     with_solar_alone_on_a_phase,
     with_solar_in_coarse_rows,

@@ -5,6 +5,7 @@ import numpy as np
 from wattsplit.core.arrays import runs_of
 from wattsplit.core.span import MINUTE_MS
 from wattsplit.engine.judge.minutes import LEAST_BASE_LOAD_W, LEVEL, METER_NOISE_W, NIL_W, Minutes
+from wattsplit.engine.judge.sun import import_is_sunshine
 from wattsplit.engine.mains import COARSEST_PERIOD_MS
 
 _LEAST_SHARE_IDLE = 0.1
@@ -23,7 +24,7 @@ def is_idle_or_negative(minutes: Minutes) -> bool:
 def loads_are_negative(minutes: Minutes) -> bool:
     """Whether all that leaves 0 W is negative, and is switched as loads are.
 
-    The sun starts by degrees, the wind is never level, and a generator has one size and runs for long.
+    The sun starts by degrees or moves with the clouds. The wind is never level. A generator has one size and runs long.
     """
     if minutes.period_ms > COARSEST_PERIOD_MS or minutes.high_w.max() >= NIL_W:
         return False
@@ -31,6 +32,8 @@ def loads_are_negative(minutes: Minutes) -> bool:
     firsts, ends = runs_of(size_w >= NIL_W)
     start_w = -np.minimum(minutes.low_w[firsts], minutes.low_w[np.minimum(firsts + 1, ends - 1)])
     if len(firsts) < _LEAST_STARTS or np.mean(start_w >= _SHARP_START_W) < _LEAST_SHARE_SHARP:
+        return False
+    if import_is_sunshine(minutes.t_ms, size_w):
         return False
     in_use = size_w[1:] >= LEAST_BASE_LOAD_W
     level_w = size_w[1:][in_use & (np.abs(np.diff(size_w)) < METER_NOISE_W + LEVEL * size_w[1:])]

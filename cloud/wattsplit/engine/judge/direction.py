@@ -16,6 +16,7 @@ from wattsplit.engine.judge.hearing import REACH_MS, Hearing
 from wattsplit.engine.judge.minutes import Minutes, inside
 from wattsplit.engine.judge.nights import judge_nights
 from wattsplit.engine.judge.phases import PHASE_LABELS, means_w, total_is_their_sum
+from wattsplit.engine.judge.unsigned import is_still_unsigned, unsigned_daylight
 from wattsplit.engine.mains import COARSEST_PERIOD_MS
 from wattsplit.engine.model import Fault
 from wattsplit.engine.steps import Steps
@@ -125,10 +126,10 @@ def _imbalance(grid: Hearing, supplies: list[tuple[int, Track]]) -> list[Fault]:
 
 
 def _unsigned_solar(grid: Hearing, day_before: list[Fault]) -> list[Fault]:
-    daylight, is_sure = sun.unsigned_daylight(grid.nearby, grid.day)
+    daylight, is_sure = unsigned_daylight(grid.nearby, grid.day)
     known = (fault for fault in day_before if fault.kind == kinds.UNSIGNED_SOLAR)
     as_before = [Span(fault.start_ms + DAY_MS, fault.end_ms + DAY_MS) for fault in known]
-    if not is_sure and sun.is_still_unsigned(grid.today, as_before):
+    if not is_sure and is_still_unsigned(grid.today, as_before):
         daylight = as_before
     kind = kinds.UNSIGNED_SOLAR if is_sure or as_before else kinds.MAY_BE_UNSIGNED  # weak signs do once it is known
     return [grid.fault(kind, span) for span in daylight]

@@ -76,9 +76,8 @@ def find_backward_loads(readings: Steps, minute_ms: Times, mean_w: Floats) -> st
 def _more_gliding_in_export(minute_ms: Times, mean_w: Floats, by_day: bool) -> float:
     """By what share. Where there is export at night too, only the night counts: the home may have panels as well."""
     glides, exporting = sun.glides(mean_w), mean_w[1:-2] < -sun.EXPORT_W
-    hour = minute_ms[1:-2] // HOUR_MS % 24
-    by_hour = np.bincount(hour, glides, 24) / np.maximum(np.bincount(hour, minlength=24), 1)
-    is_dark = (hour - sun.sums_by_night(by_hour, _DARK_HOURS).argmin()) % 24 < _DARK_HOURS
+    first_dark_hour = sun.sums_by_night(sun.share_by_hour(minute_ms[1:-2], glides), _DARK_HOURS).argmin()
+    is_dark = (minute_ms[1:-2] // HOUR_MS - first_dark_hour) % 24 < _DARK_HOURS
     counts = is_dark | by_day | (not (is_dark & exporting).any())
     in_export, elsewhere = (
         glides[rows].sum() / max(rows.sum(), 1) for rows in (counts & exporting, counts & ~exporting)

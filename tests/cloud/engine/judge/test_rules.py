@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from benchmarks import meter_faults, sound_meters
+from benchmarks import meter_faults, real_sky, sound_meters
 from benchmarks.meter_faults import FAULTS
 from benchmarks.readings import (
     judged,
@@ -35,6 +35,7 @@ from wattsplit_shared.channel import BATTERY, GRID, SOLAR
 from wattsplit_shared.tables import EIGEN_DELTAS, MEAN_DELTAS, MINUTES, SAMPLES
 
 DAY_ROWS = 1440
+PANELS_FITTED_MS = 1_432_166_400_000  # on 21 May 2015, to REFIT's house 2
 
 
 def family(seed, days=5, period_s=60):
@@ -128,11 +129,29 @@ def test_days_of_level_export_are_turned_only_if_a_batterys_lag_would_show(perio
 def test_real_homes_are_sound_and_their_faults_are_found():
     reference_path("homes")
     changes = (meter_faults.reversed_part_way, meter_faults.frozen, meter_faults.false_zeros, meter_faults.spikes)
-    for number, (_, home) in enumerate(real_homes()):
+    for number, (name, home) in enumerate(real_homes()):
+        until_ms = PANELS_FITTED_MS if name == "refit_2_30s" else 2 * START_MS
         rng = np.random.default_rng(number)
-        assert not kinds_in(*home.readings())
+        assert judged(extract(home.readings(), deltas=False).between(Span(0, until_ms)))[1].faults == ()
         assert judged(extract(some_days(home, 30, rng).readings(), deltas=False))[1].faults == ()
         assert_is_right(changes[number % len(changes)](some_days(home, 3, rng), rng))
+
+
+def test_the_sunshine_on_a_real_clamp_with_no_sign_is_left_out():
+    reference_path("homes")
+    recording = extract(dict(real_homes())["refit_2_30s"].readings(), deltas=False)
+    mended, verdict = judged(recording)
+    assert {fault.kind for fault in verdict.faults} == {kinds.UNSIGNED_SOLAR}
+    assert verdict.faults[0].start_ms // DAY_MS == PANELS_FITTED_MS // DAY_MS + 1  # their first morning
+    nobody_at_home = Span(PANELS_FITTED_MS + 3 * DAY_MS, PANELS_FITTED_MS + 6 * DAY_MS)
+    assert kept_minutes(mended.between(nobody_at_home))["max_dw"].max() < 10 * 1000  # the sun gave 3.7 kW
+
+
+@pytest.mark.parametrize("change", real_sky.REAL_SKY)
+def test_real_clouds_are_known_on_any_meter(change):
+    reference_path("homes")
+    for seed in range(3):
+        assert not misjudgement(change(family(seed, days=7), np.random.default_rng(seed)))
 
 
 def arrive(recording, pieces):
