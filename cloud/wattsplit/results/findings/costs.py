@@ -50,10 +50,7 @@ _COUNTED_IN_LOADS = ("dishwasher", "washing_machine", "tumble_dryer")
 class _Use:
     appliance: Appliance
     start_ms: int
-    days: int  # that the readings since then add up to
-    kwh: float  # as measured, with no gaps filled
     kwh_a_day: float
-    share: float  # of the home's energy in that time
     holds_all_year: bool
 
     @classmethod
@@ -69,12 +66,7 @@ class _Use:
             judged = year if holds_all_year else lately
         else:
             holds_all_year, judged = True, lately | year & (kwh.cumsum() > 0)
-        start_ms = int(days.start_ms[judged][0])
-        energy = recent.year.between(Span(min(start_ms, recent.span.start_ms), recent.end_ms).rounded_out(QUARTER_MS))
-        used_kwh = float(kwh_of(energy, appliance).sum())
-        covered_days = energy.quarters["covered_s"].sum() * 1000 / DAY_MS
-        share = float(used_kwh / energy.quarters["total_kwh"].sum())
-        return cls(appliance, start_ms, round(covered_days), used_kwh, float(kwh[judged].mean()), share, holds_all_year)
+        return cls(appliance, int(days.start_ms[judged][0]), float(kwh[judged].mean()), holds_all_year)
 
 
 def large_costs(recent: Recent) -> Iterator[Finding]:
@@ -84,15 +76,21 @@ def large_costs(recent: Recent) -> Iterator[Finding]:
     uses = [use for one in recent.history.roster.appliances.values() if (use := _Use.of(recent, one))]
     uses.sort(key=lambda use: -(recent.cost(use.kwh_a_day, use.appliance) or use.kwh_a_day))
     for use in uses[:_MOST_LISTED]:
-        appliance, yearly_kwh, kwh = use.appliance, use.kwh_a_day * YEAR_DAYS, use.kwh
-        if use.share < _LEAST_SHARE or yearly_kwh < _LEAST_KWH_A_YEAR:
+        appliance, yearly_kwh = use.appliance, use.kwh_a_day * YEAR_DAYS
+        # What it has used is told as it was measured, with no gaps filled.
+        energy = recent.year.between(
+            Span(min(use.start_ms, recent.span.start_ms), recent.end_ms).rounded_out(QUARTER_MS)
+        )
+        kwh, days = float(kwh_of(energy, appliance).sum()), energy.quarters["covered_s"].sum() * 1000 / DAY_MS
+        share = kwh / energy.quarters["total_kwh"].sum()
+        if share < _LEAST_SHARE or yearly_kwh < _LEAST_KWH_A_YEAR:
             continue
         hours = usual_hours(by_hour(recent.energy, kwh_of(recent.energy, appliance), recent.clock))
         note = recent.estimate_note(appliance, Span(use.start_ms, recent.end_ms))
         yield recent.finding(
             "large_cost",
-            f"{appliance.name} takes {'about ' if note else ''}{words.percent(use.share)} of your electricity",
-            f"It used {words.kwh(kwh)} in the last {use.days} days with readings. It runs {hours}.",
+            f"{appliance.name} takes {'about ' if note else ''}{words.percent(share)} of your electricity",
+            f"It used {words.kwh(kwh)} in the last {days:.0f} days with readings. It runs {hours}.",
             advice_on(recent, appliance),
             appliance=appliance,
             yearly_kwh=yearly_kwh if use.holds_all_year else None,
