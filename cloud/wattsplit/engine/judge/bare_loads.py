@@ -17,8 +17,11 @@ _ONE_SIZE = 1.25
 
 
 def is_idle_or_negative(minutes: Minutes) -> bool:
-    """Whether it is often at 0 W and never above. So is a phase that has a source and nothing else."""
-    return bool(minutes.high_w.max() < NIL_W and np.mean(minutes.peak_w < NIL_W) >= _LEAST_SHARE_IDLE)
+    """Whether it keeps coming back to 0 W, and is never above. So is a phase that has a source and nothing else."""
+    if minutes.high_w.max() >= NIL_W:
+        return False
+    is_idle = minutes.peak_w < NIL_W
+    return bool(is_idle.mean() >= _LEAST_SHARE_IDLE and len(runs_of(is_idle)[0]) >= _LEAST_STARTS)
 
 
 def loads_are_negative(minutes: Minutes) -> bool:

@@ -31,13 +31,13 @@ def set_point_w(mean_w: Floats, period_ms: float) -> float:
     if len(slight_w) < _LEAST_HELD_MINUTES:
         return 0.0
     level_w = float(np.median(slight_w))
-    if period_ms >= _LEAST_COARSE_PERIOD_MS and _is_held_exactly(level_w - mean_w):
-        return level_w
     held = np.abs(mean_w - level_w) < HELD_WITHIN_W
     elsewhere = at_rest(mean_w) & ~held & (mean_w < 0) & (mean_w > level_w - _LARGE_FLOW_W)
     returns = np.diff(np.cumsum(elsewhere)[held]) > 0  # to the set point, after resting at another level
     cycles = returns.sum() * _LONGEST_CYCLE_MINUTES > held.sum()
-    if held.sum() < _LEAST_HELD_MINUTES or cycles or elsewhere.sum() > _MOST_SHARE_AT_OTHER_LEVELS * held.sum():
+    has_fridge = cycles or elsewhere.sum() > _MOST_SHARE_AT_OTHER_LEVELS * held.sum()
+    is_exact = period_ms >= _LEAST_COARSE_PERIOD_MS and _is_held_exactly(level_w - mean_w)
+    if held.sum() < _LEAST_HELD_MINUTES or (has_fridge and not is_exact):
         return 0.0
     # A flat with no fridge is as still behind a reversed clamp, but its other loads show as brief exports.
     has_loads = len(runs_of(mean_w < level_w - _LARGE_FLOW_W)[0]) >= _LEAST_SPELLS

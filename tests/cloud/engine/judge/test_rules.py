@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from benchmarks import meter_faults, real_sky, sound_meters
-from benchmarks.meter_faults import FAULTS
+from benchmarks.meter_faults import FAULTS, HARD
 from benchmarks.readings import (
     judged,
     kept_minutes,
@@ -112,6 +112,30 @@ def test_a_reversed_clamp_behind_a_battery_is_turned_if_the_home_ever_imports_an
     meter = sound_meters.with_battery(Meter.sound(grid(load_w, 60).t_ms, MINUTE_MS, load_w), np.random.default_rng(0))
     assert not kinds_in(grid(meter.true_w, 60))
     assert kinds_in(grid(-meter.true_w, 60)) == {(kind, GRID)}
+
+
+def test_a_clamp_stays_reversed_beside_a_long_dropout():
+    watts = -plain_w(6)
+    watts[2 * DAY_ROWS : 4 * DAY_ROWS] = 0
+    assert kinds_in(grid(watts, 60)) == {(kinds.REVERSED, GRID), (kinds.DROPOUT, GRID)}
+
+
+def test_a_reversed_flat_with_only_a_kettle_is_no_battery_in_coarse_rows():
+    watts = 90.0 + 500 * (np.arange(5 * 96) % 32 == 7)
+    assert kinds_in(grid(-watts, 900, means=True)) == {(kinds.REVERSED, GRID)}
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("seed", range(4))
+def test_scraps_of_any_meter_are_judged_without_error_and_gain_no_time(seed):
+    rng = np.random.default_rng(seed)
+    for change in rng.choice([*FAULTS, *HARD, *SOUND], 12):
+        recording = extract(change(family(seed, days=4), rng).readings(), deltas=False)
+        for minutes in (1, 2, 4, 7, 70, 500, 1500):
+            start_ms = START_MS + int(rng.integers(2 * DAY_ROWS)) * MINUTE_MS
+            scrap = recording.between(Span(start_ms, start_ms + minutes * MINUTE_MS))
+            if len(kept_minutes(scrap)):
+                assert set(kept_minutes(judged(scrap)[0])["t_ms"]) <= set(kept_minutes(scrap)["t_ms"])
 
 
 def test_a_clamp_that_is_not_yet_on_its_cable_is_not_in_kilowatts():
