@@ -185,7 +185,10 @@ def stalled_counter(meter: Meter, rng: np.random.Generator) -> Meter:
 
 
 def unsigned_solar(meter: Meter, rng: np.random.Generator) -> Meter:
-    sunny = sound.with_solar(meter, rng)
+    return with_no_sign(sound.with_solar(meter, rng))
+
+
+def with_no_sign(sunny: Meter) -> Meter:
     return replace(sunny, given_w=np.abs(sunny.true_w), kind=kinds.UNSIGNED_SOLAR)
 
 

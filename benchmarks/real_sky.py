@@ -4,18 +4,16 @@ REFIT's house 2 got panels in its last week, and its clamp shows their export as
 those days, so the readings are nearly all sunshine.
 """
 
-from dataclasses import replace
 from functools import cache
 
 import numpy as np
 import polars as pl
 
-from benchmarks.meter_faults import on_a_clamp_of_va, reversed_clamp
-from benchmarks.sound_meters import Change, Meter
+from benchmarks.meter_faults import on_a_clamp_of_va, reversed_clamp, with_no_sign
+from benchmarks.sound_meters import Change, Meter, on_a_phase_of_its_own
 from benchmarks.stack import REFERENCE
 from wattsplit.core.arrays import Floats, Times
 from wattsplit.core.span import DAY_MS, HOUR_MS
-from wattsplit.engine.judge import kinds
 
 PATH = REFERENCE / "homes/refit_2_30s/data.parquet"
 _FIRST_DAY_MS, _DAYS = 1_432_425_600_000, 4  # from 24 May 2015
@@ -45,8 +43,7 @@ def with_real_sunshine(meter: Meter, rng: np.random.Generator) -> Meter:
 
 
 def with_real_sunshine_alone_on_a_phase(meter: Meter, rng: np.random.Generator) -> Meter:
-    sunny = with_real_sunshine(meter, rng)
-    return replace(sunny, phases_w=[meter.true_w, sunny.true_w - meter.true_w])
+    return on_a_phase_of_its_own(meter, rng, with_real_sunshine)
 
 
 def reversed_beside_real_sunshine(meter: Meter, rng: np.random.Generator) -> Meter:
@@ -54,8 +51,7 @@ def reversed_beside_real_sunshine(meter: Meter, rng: np.random.Generator) -> Met
 
 
 def unsigned_real_sunshine(meter: Meter, rng: np.random.Generator) -> Meter:
-    sunny = with_real_sunshine(meter, rng)
-    return replace(sunny, given_w=np.abs(sunny.true_w), kind=kinds.UNSIGNED_SOLAR)
+    return with_no_sign(with_real_sunshine(meter, rng))
 
 
 def unsigned_real_sunshine_in_va(meter: Meter, rng: np.random.Generator) -> Meter:

@@ -275,21 +275,21 @@ def with_a_phase_with_no_base_load(meter: Meter, rng: np.random.Generator) -> Me
     return replace(Meter.sound(meter.t_ms, meter.period_ms, meter.true_w + loads_w), phases_w=[meter.true_w, loads_w])
 
 
-def _on_a_phase_of_its_own(meter: Meter, rng: np.random.Generator, *sources: Change) -> Meter:
+def on_a_phase_of_its_own(meter: Meter, rng: np.random.Generator, *sources: Change) -> Meter:
     total = sources[rng.integers(len(sources))](meter, rng)
     return replace(total, phases_w=[meter.true_w, total.true_w - meter.true_w])
 
 
 def with_solar_alone_on_a_phase(meter: Meter, rng: np.random.Generator) -> Meter:
-    return _on_a_phase_of_its_own(meter, rng, with_solar, with_balcony_panels, with_solar_under_fast_clouds)
+    return on_a_phase_of_its_own(meter, rng, with_solar, with_balcony_panels, with_solar_under_fast_clouds)
 
 
 def with_a_battery_alone_on_a_phase(meter: Meter, rng: np.random.Generator) -> Meter:
-    return _on_a_phase_of_its_own(meter, rng, with_battery, with_a_slow_battery)
+    return on_a_phase_of_its_own(meter, rng, with_battery, with_a_slow_battery)
 
 
 def with_a_generator_alone_on_a_phase(meter: Meter, rng: np.random.Generator) -> Meter:
-    return _on_a_phase_of_its_own(meter, rng, with_a_generator, with_a_wind_turbine)
+    return on_a_phase_of_its_own(meter, rng, with_a_generator, with_a_wind_turbine)
 
 
 def with_a_generator_in_coarse_rows(meter: Meter, rng: np.random.Generator) -> Meter:

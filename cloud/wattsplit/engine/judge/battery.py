@@ -71,10 +71,10 @@ def judge_beside_a_battery(minutes: Minutes) -> str | None:
     if minutes.period_ms > REST_MINUTES * MINUTE_MS or not is_often_held(minutes.mean_w, minutes.period_ms):
         return None
     mean_w = minutes.mean_w - set_point_w(minutes.mean_w, minutes.period_ms)
-    imports, exports, glides = mean_w > sun.EXPORT_W, mean_w < -sun.EXPORT_W, sun.glides(mean_w)
+    imports, exports = mean_w > sun.EXPORT_W, mean_w < -sun.EXPORT_W
     if imports.sum() < _LEAST_IMPORT_MINUTES or not sun.spares_the_night(minutes.t_ms[imports]):
         return None
-    of_import, of_export = (glides[rows[1:-2]].sum() / max(rows.sum(), 1) for rows in (imports, exports))
+    of_import, of_export = sun.share_gliding(-mean_w), sun.share_gliding(mean_w)
     if of_import < max(_LEAST_SHARE_GLIDING, of_export):
         return None
     is_sunshine = sun.import_is_sunshine(minutes.t_ms, mean_w) and at_rest(mean_w)[imports].mean() < _MOST_SHARE_AT_REST

@@ -28,7 +28,7 @@ def export_follows_the_sun(t_ms: Times, mean_w: Floats, period_ms: float) -> boo
         return True
     crossings_w = np.abs(np.diff(mean_w))[exporting[1:] != exporting[:-1]]
     is_gradual = (crossings_w < _STEEPEST_DAWN_W_PER_MINUTE * max(period_ms / MINUTE_MS, 1)).any()
-    return spares_the_night(t_ms[exporting]) and bool(is_gradual or _share_gliding(mean_w) > _LEAST_SHARE_GLIDING)
+    return spares_the_night(t_ms[exporting]) and bool(is_gradual or share_gliding(mean_w) > _LEAST_SHARE_GLIDING)
 
 
 def export_may_be_sunshine(minutes: Minutes) -> bool:
@@ -48,7 +48,7 @@ def import_is_sunshine(t_ms: Times, mean_w: Floats) -> bool:
     importing = mean_w > EXPORT_W
     if np.count_nonzero(importing) < _LEAST_SUNNY_MINUTES:
         return False
-    return spares_the_night(t_ms[importing]) and _share_gliding(-mean_w) > _SURE_SHARE_GLIDING
+    return spares_the_night(t_ms[importing]) and share_gliding(-mean_w) > _SURE_SHARE_GLIDING
 
 
 def spares_the_night(t_ms: Times, night_hours: int = _HOURS_WITHOUT_EXPORT) -> bool:
@@ -68,13 +68,13 @@ def sums_by_night(by_hour: Floats | Times, night_hours: int) -> Floats:
     return np.convolve(np.tile(by_hour, 2), np.ones(night_hours), mode="valid")[:24]
 
 
-def _share_gliding(mean_w: Floats) -> float:
+def share_gliding(mean_w: Floats) -> float:
     """How much of the export has three like changes in a row, as when a cloud passes. A switch is over within two.
 
     Under large loads the sun only exports between clouds, so no slow dawn takes the reading through zero.
     """
     exporting = mean_w < -EXPORT_W
-    return float(np.count_nonzero(glides(mean_w) & exporting[1:-2]) / np.count_nonzero(exporting))
+    return float(np.count_nonzero(glides(mean_w) & exporting[1:-2]) / max(int(np.count_nonzero(exporting)), 1))
 
 
 def glides(mean_w: Floats) -> Mask:

@@ -46,10 +46,14 @@ def unsigned_daylight(minutes: Minutes, day: Span) -> tuple[list[Span], bool]:
     midnights_ms = (day.start_ms - DAY_MS, day.start_ms, day.end_ms)
     spans = [Span(t_ms + daylight.start_ms, t_ms + daylight.end_ms) for t_ms in midnights_ms]
     # A doubt must have some sign on the day itself, or it would reach back to before the panels were fitted.
-    today = minutes.between(day)
-    by_day = inside(today.t_ms[1:-2], *np.array(spans).T)
-    is_cloudless = np.count_nonzero(glides(today.mean_w)[by_day]) < _LEAST_SHARE_STEEP * np.count_nonzero(by_day)
-    return [] if is_cloudless and not is_sure else spans, is_sure
+    if not is_sure and _is_cloudless(minutes.between(day), spans):
+        return [], False
+    return spans, is_sure
+
+
+def _is_cloudless(today: Minutes, daylight: list[Span]) -> bool:
+    gliding = glides(today.mean_w)[inside(today.t_ms[1:-2], *np.array(daylight).T)]
+    return bool(np.count_nonzero(gliding) < _LEAST_SHARE_STEEP * len(gliding))
 
 
 def _daylight_by_zeros(minutes: Minutes) -> Span | None:
@@ -96,8 +100,8 @@ def _daylight_by_clouds(minutes: Minutes) -> tuple[Span | None, bool]:
     if noon_share < _LEAST_DAILY_SHARE_GLIDING:
         return None, False
     by_day, by_night = ((hours - hour) % 24 < _NOON_HOURS for hour in (first_hour, first_hour + 12))
-    steep = _share_steep(minutes, by_day)
-    times_as_steep = steep / (_share_steep(minutes, by_night) + _STEEP_BY_CHANCE)
+    steep, steep_by_night = _shares_steep(minutes, gliding, by_day, by_night)
+    times_as_steep = steep / (steep_by_night + _STEEP_BY_CHANCE)
     is_steep = steep >= _LEAST_SHARE_STEEP and times_as_steep >= _FAINT_TIMES_AS_STEEP
     if not (is_steep and by_night.any() and _is_a_hump(mean_w[by_day], mean_w[by_night])):
         return None, False
@@ -128,11 +132,11 @@ def _under_clouds_ms(minutes: Minutes) -> Times:
     return t_ms[gliding & is_cloudy[t_ms // HOUR_MS % 24] & (np.count_nonzero(is_cloudy) >= _LEAST_CLOUDY_HOURS)]
 
 
-def _share_steep(minutes: Minutes, rows: Mask) -> float:
-    """`rows` leaves out the first minute and the last two, as `glides` does."""
+def _shares_steep(minutes: Minutes, gliding: Mask, *times: Mask) -> list[float]:
+    """For each of the times. Like `gliding`, they leave out the first minute and the last two."""
     mean_w = minutes.mean_w
-    is_steep = glides(mean_w) & (np.abs(np.diff(mean_w))[1:-1] > _STEEP_GLIDE * mean_w[1:-2])
-    return float(is_steep[rows].mean()) if rows.any() else 0.0
+    is_steep = gliding & (np.abs(np.diff(mean_w))[1:-1] > _STEEP_GLIDE * mean_w[1:-2])
+    return [float(is_steep[rows].mean()) if rows.any() else 0.0 for rows in times]
 
 
 def _touches_of_zero(minutes: Minutes, level_w: Floats) -> Times:
@@ -160,7 +164,7 @@ def is_still_unsigned(today: Minutes, daylight: list[Span]) -> bool:
         return False
     dips = (today.low_w > 0) & (today.low_w < _LEAST_BASE_LOAD_W)
     by_day = inside(today.t_ms[1:-2], *np.array(daylight).T)
-    return bool(dips.any() or _share_steep(today, by_day) >= _LEAST_SHARE_STEEP)
+    return bool(dips.any() or _shares_steep(today, glides(today.mean_w), by_day)[0] >= _LEAST_SHARE_STEEP)
 
 
 def _base_load_w(t_ms: Times, level_w: Floats) -> float:
