@@ -144,6 +144,12 @@ def dropout(meter: Meter, rng: np.random.Generator) -> Meter:
     return replace(meter, given_w=given_w, kind=kinds.DROPOUT)
 
 
+def long_dropout(meter: Meter, rng: np.random.Generator) -> Meter:
+    given_w = meter.given_w.copy()
+    given_w[meter.stretch(rng, 20 * HOUR_MS, 50 * HOUR_MS)] = 0
+    return replace(meter, given_w=given_w, kind=kinds.DROPOUT)
+
+
 def minus_ones(meter: Meter, rng: np.random.Generator) -> Meter:
     """A logger writes -1 for each reading that failed."""
     given_w = np.where(rng.random(len(meter.t_ms)) < rng.uniform(0.002, 0.04), -1.0, meter.given_w)
@@ -265,6 +271,27 @@ def reversed_phase_with_no_base_load(meter: Meter, rng: np.random.Generator) -> 
     return _with_a_phase_turned(sound.with_a_phase_with_no_base_load(meter, rng), 1)
 
 
+def reversed_phase_with_one_appliance(meter: Meter, rng: np.random.Generator) -> Meter:
+    return _with_a_phase_turned(sound.with_one_appliance_on_a_phase(meter, rng), 1)
+
+
+def reversed_battery(meter: Meter, rng: np.random.Generator) -> Meter:
+    """Its channel counts charging as positive: throughout, or until that is put right."""
+    homes = (sound.with_a_measured_battery, sound.with_a_battery_that_follows_the_load)
+    home = homes[rng.integers(len(homes))](meter, rng)
+    change = reversed_clamp if rng.random() < 0.5 else reversed_part_way
+    battery = change(replace(home, given_w=home.supplies_w[BATTERY]), rng)
+    return replace(home, supplies_w=home.supplies_w | {BATTERY: battery.given_w}, kind=kinds.REVERSED)
+
+
+def reversed_part_way_beside_a_measured_battery(meter: Meter, rng: np.random.Generator) -> Meter:
+    return reversed_part_way(sound.with_a_measured_battery(meter, rng), rng)
+
+
+def reversed_in_daily_rows(meter: Meter, rng: np.random.Generator) -> Meter:
+    return reversed_clamp(sound.in_daily_rows(meter, rng), rng)
+
+
 def reversed_phase_beside_solar(meter: Meter, rng: np.random.Generator) -> Meter:
     return _with_a_phase_turned(sound.with_solar_on_three_phases(meter, rng), int(rng.integers(3)))
 
@@ -286,6 +313,16 @@ def following_battery_in_kilowatts(meter: Meter, rng: np.random.Generator) -> Me
 def dropout_where_export_shows_as_zero(meter: Meter, rng: np.random.Generator) -> Meter:
     given_w = (hiding := sound.with_export_shown_as_zero(meter, rng)).given_w.copy()
     given_w[meter.stretch(rng, 12 * HOUR_MS, 60 * HOUR_MS)] = 0
+    return replace(hiding, given_w=given_w, kind=kinds.DROPOUT)
+
+
+def dropout_by_day_where_export_shows_as_zero(meter: Meter, rng: np.random.Generator) -> Meter:
+    """Of 30 minutes to 6 hours. It begins while the sun shines and the home imports."""
+    given_w = (hiding := sound.with_export_shown_as_zero(meter, rng)).given_w.copy()
+    length = int(rng.uniform(0.5, 6) * HOUR_MS / meter.period_ms)
+    is_sunny = given_w < meter.true_w - 1
+    first = rng.choice(np.flatnonzero(is_sunny[:-length] & is_sunny[length:] & (given_w[:-length] > 0)))
+    given_w[first : first + length] = 0
     return replace(hiding, given_w=given_w, kind=kinds.DROPOUT)
 
 
@@ -340,6 +377,7 @@ FAULTS: list[Change] = [
     reversed_phase_that_shares_loads,
     following_battery_in_kilowatts,
     unsigned_solar_under_large_loads,
+    reversed_battery,
 ]
 # These look like one another, or take several days to tell.
 HARD: list[Change] = [
@@ -354,11 +392,19 @@ HARD: list[Change] = [
     reversed_in_long_rows,
     reversed_beside_solar_in_long_rows,
     reversed_in_an_empty_flat,
+    reversed_in_daily_rows,
+    reversed_phase_with_one_appliance,
+    reversed_part_way_beside_a_measured_battery,
+    long_dropout,
+    dropout_by_day_where_export_shows_as_zero,
     many_spikes_in_slow_readings,
     sound.with_a_generator,
     sound.with_a_wind_turbine,
     sound.with_a_generator_alone_on_a_phase,
+    sound.with_a_large_generator_alone_on_a_phase,
     sound.with_a_generator_in_coarse_rows,
+    sound.with_solar_in_daily_rows,
+    sound.with_a_battery_and_a_car_in_coarse_rows,
     sound.with_a_battery_that_never_fills_or_empties,
     sound.with_a_battery_and_only_a_fridge,
     sound.with_a_battery_and_a_car,

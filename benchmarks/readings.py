@@ -11,6 +11,7 @@ from benchmarks import real_sky
 from benchmarks.meter_faults import FAULTS, HARD
 from benchmarks.sound_meters import SOUND, Meter
 from benchmarks.stack import REFERENCE
+from benchmarks.two_faults import SECOND_FAULTS, UNUSUAL_HOMES
 from wattsplit.core.recording import Recording, Rows, as_rows
 from wattsplit.core.span import DAY_MS, MINUTE_MS
 from wattsplit.engine.judge import kinds
@@ -49,9 +50,9 @@ def true_import_kwh(meter: Meter, kept_minutes_ms: np.ndarray) -> float:
 
 
 def lacks_supply(meter: Meter, recording: Recording) -> bool:
-    """Whether time is kept in which solar or a battery is in kW, and much of the home's use is therefore missing."""
+    """Whether time is kept in which faulty solar or a faulty battery hides much of the home's use."""
     minutes = kept_minutes(recording)
-    if not meter.supplies_w or not len(minutes):
+    if not meter.kind or not meter.supplies_w or not len(minutes):
         return False
     used_w = Mains(recording).consumption.at(minutes["t_ms"] + MINUTE_MS - 1)
     return bool(np.mean(used_w < -_SLACK_W) > TOLERANCE)
@@ -105,7 +106,8 @@ def main() -> None:
         faults = [fault for fault in judged(recording)[1].faults if fault.kind not in kinds.UNTOLD]
         days = len(meter.t_ms) * meter.period_ms / DAY_MS
         print(f"{name}: {len(faults)} faults in {days:.0f} days, {time.process_time() - started_s:.2f} s", *faults[:3])
-    changes = [*SOUND, *FAULTS, *HARD, *(real_sky.REAL_SKY if real_sky.PATH.exists() else [])]
+    changes = [*SOUND, *FAULTS, *HARD, *SECOND_FAULTS, *UNUSUAL_HOMES]
+    changes += real_sky.REAL_SKY if real_sky.PATH.exists() else []
     for change in (change for change in changes if options.only in change.__name__):
         wrong = []
         for number, (name, home) in enumerate(homes * options.rounds):

@@ -1,7 +1,8 @@
 """Sound meters in homes of many kinds, which the judge of readings must leave alone."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import accumulate
 
 import numpy as np
@@ -11,10 +12,14 @@ from wattsplit.core.arrays import Floats, Times
 from wattsplit.core.readings import Readings
 from wattsplit.core.span import DAY_MS, HOUR_MS, MINUTE_MS
 from wattsplit.engine.judge import kinds
-from wattsplit.simulate.climate import inverter_heat_pump
+from wattsplit.simulate.car import ev_charger
+from wattsplit.simulate.climate import inverter_heat_pump, storage_heaters
 from wattsplit.simulate.home import workshops
+from wattsplit.simulate.hot_water import switched_water_heater, water_heater
 from wattsplit.simulate.meter import Meter as SimulatedMeter
 from wattsplit.simulate.meter import solar_w
+from wattsplit.simulate.parts import Uses, Workshop
+from wattsplit.simulate.sundry import pool_pump
 from wattsplit_shared.channel import BATTERY, GRID, SOLAR, WHOLE, Channel
 
 
@@ -88,6 +93,20 @@ def with_a_measured_battery(meter: Meter, rng: np.random.Generator, set_point_w:
     return replace(Meter.sound(meter.t_ms, meter.period_ms, grid_w.round()), supplies_w=supplies_w)
 
 
+def with_a_measured_battery_beside_hidden_solar(meter: Meter, rng: np.random.Generator) -> Meter:
+    home = with_a_measured_battery(meter, rng)
+    return replace(home, supplies_w={BATTERY: home.supplies_w[BATTERY]})
+
+
+def with_supplies_that_do_not_add_up(meter: Meter, rng: np.random.Generator) -> Meter:
+    """The solar is read late, and up to 30 % too low. For some hours, it is not read at all."""
+    home = with_a_measured_battery(meter, rng)
+    late_rows = int(rng.uniform(0, 2 * MINUTE_MS) / meter.period_ms)
+    solar_w = np.roll(home.supplies_w[SOLAR], late_rows) * rng.uniform(0.7, 1)
+    solar_w[meter.stretch(rng, 0, 30 * HOUR_MS)] = 0
+    return replace(home, supplies_w=home.supplies_w | {SOLAR: solar_w.round()})
+
+
 def with_battery(meter: Meter, rng: np.random.Generator, set_point_w: float = 0.0) -> Meter:
     return replace(with_a_measured_battery(meter, rng, set_point_w), supplies_w={})
 
@@ -106,6 +125,22 @@ def with_a_slow_battery(meter: Meter, rng: np.random.Generator) -> Meter:
     hour = (meter.t_ms + rng.integers(DAY_MS)) % DAY_MS / HOUR_MS
     supplied_w = np.select([hour < 4, hour < rng.uniform(12, 24)], [-2500, late_w])
     return Meter.sound(meter.t_ms, meter.period_ms, (meter.true_w - supplied_w + rng.normal(0, 5, len(hour))).round())
+
+
+def with_solar_and_a_late_battery(meter: Meter, rng: np.random.Generator) -> Meter:
+    """It follows the loads and the clouds up to 30 s late, or one reading late."""
+    home = with_a_measured_battery(meter, rng, rng.choice([0, 0, -50, 30]))
+    battery_w = home.supplies_w[BATTERY]
+    late_w = np.roll(battery_w, max(int(rng.uniform(0, 30_000) / meter.period_ms), 1))
+    return Meter.sound(meter.t_ms, meter.period_ms, (home.true_w + battery_w - late_w).round())
+
+
+def with_a_battery_that_sells(meter: Meter, rng: np.random.Generator) -> Meter:
+    """It takes all that the panels give and holds the grid at zero, but runs flat out for some hours a day."""
+    is_selling = (meter.t_ms + rng.integers(DAY_MS)) % DAY_MS < rng.uniform(2, 5) * HOUR_MS
+    limit_w = rng.choice([3000, 5000])
+    grid_w = meter.true_w - np.where(is_selling, limit_w, meter.true_w.clip(max=limit_w))
+    return Meter.sound(meter.t_ms, meter.period_ms, (grid_w + rng.normal(0, 5, len(grid_w))).round())
 
 
 def with_export_shown_as_zero(meter: Meter, rng: np.random.Generator) -> Meter:
@@ -144,10 +179,10 @@ def with_a_diverter(meter: Meter, rng: np.random.Generator) -> Meter:
     return Meter.sound(meter.t_ms, meter.period_ms, (grid_w + diverted_w + rng.normal(0, 5, len(grid_w))).round())
 
 
-def with_a_generator(meter: Meter, rng: np.random.Generator) -> Meter:
+def with_a_generator(meter: Meter, rng: np.random.Generator, sizes_w: Sequence[int] = (750, 1000, 3000, 5000)) -> Meter:
     """A boiler that also makes electricity, or a battery that sells: it starts sharply, for half an hour or more."""
     is_on = rng.random(10_000)[meter.t_ms // (30 * MINUTE_MS) % 10_000] < rng.uniform(0.05, 0.7)
-    watts = meter.true_w - is_on * rng.choice([750, 1000, 3000, 5000])
+    watts = meter.true_w - is_on * rng.choice(sizes_w)
     return replace(Meter.sound(meter.t_ms, meter.period_ms, watts), kind=kinds.UNEXPLAINED_EXPORT)
 
 
@@ -170,11 +205,15 @@ def with_air_conditioning(meter: Meter, rng: np.random.Generator) -> Meter:
     return Meter.sound(meter.t_ms, meter.period_ms, (meter.true_w + cooling_w).round())
 
 
-def with_a_hunting_inverter(meter: Meter, rng: np.random.Generator) -> Meter:
-    """The simulator's inverter heat pump, whose speed glides up and down as the sun does under clouds."""
+def _simulated_w(meter: Meter, rng: np.random.Generator, appliance: Callable[[Workshop], Uses]) -> Floats:
     seconds = (meter.t_ms - meter.t_ms[0]) / 1000
     shop = next(workshops(int(rng.integers(1000)), seconds[-1] * 1000 / DAY_MS + 1, mains_v=230))
-    watts = meter.true_w + SimulatedMeter(seconds, 1).read(inverter_heat_pump(shop))
+    return SimulatedMeter(seconds, 1).read(appliance(shop))
+
+
+def with_a_hunting_inverter(meter: Meter, rng: np.random.Generator) -> Meter:
+    """The simulator's inverter heat pump, whose speed glides up and down as the sun does under clouds."""
+    watts = meter.true_w + _simulated_w(meter, rng, inverter_heat_pump)
     return Meter.sound(meter.t_ms, meter.period_ms, watts.round())
 
 
@@ -242,8 +281,21 @@ def with_solar_in_long_rows(meter: Meter, rng: np.random.Generator) -> Meter:
     return in_coarse_rows(with_solar(meter, rng), int(rng.choice([2, 3, 4, 6])) * HOUR_MS)
 
 
+def in_daily_rows(meter: Meter, rng: np.random.Generator) -> Meter:
+    """Or in two or three rows a day, as from a meter with several rates."""
+    return in_coarse_rows(meter, int(rng.choice([8, 12, 24, 24])) * HOUR_MS)
+
+
+def with_solar_in_daily_rows(meter: Meter, rng: np.random.Generator) -> Meter:
+    return in_daily_rows(with_solar(meter, rng), rng)
+
+
 def with_a_battery_in_coarse_rows(meter: Meter, rng: np.random.Generator) -> Meter:
     return in_coarse_rows(with_battery(meter, rng, rng.choice([0, -50, 30])), int(rng.choice([15, 30, 60])) * MINUTE_MS)
+
+
+def with_a_battery_and_a_car_in_coarse_rows(meter: Meter, rng: np.random.Generator) -> Meter:
+    return in_coarse_rows(with_a_battery_and_a_car(meter, rng), int(rng.choice([15, 30, 60])) * MINUTE_MS)
 
 
 def with_solar_that_hardly_exports(meter: Meter, rng: np.random.Generator) -> Meter:
@@ -275,6 +327,13 @@ def with_a_phase_with_no_base_load(meter: Meter, rng: np.random.Generator) -> Me
     return replace(Meter.sound(meter.t_ms, meter.period_ms, meter.true_w + loads_w), phases_w=[meter.true_w, loads_w])
 
 
+def with_one_appliance_on_a_phase(meter: Meter, rng: np.random.Generator) -> Meter:
+    """It is one of those that run for long."""
+    appliances = (ev_charger, water_heater, switched_water_heater, storage_heaters, pool_pump)
+    load_w = _simulated_w(meter, rng, appliances[rng.integers(len(appliances))]).round()
+    return replace(Meter.sound(meter.t_ms, meter.period_ms, meter.true_w + load_w), phases_w=[meter.true_w, load_w])
+
+
 def on_a_phase_of_its_own(meter: Meter, rng: np.random.Generator, *sources: Change) -> Meter:
     total = sources[rng.integers(len(sources))](meter, rng)
     return replace(total, phases_w=[meter.true_w, total.true_w - meter.true_w])
@@ -289,7 +348,12 @@ def with_a_battery_alone_on_a_phase(meter: Meter, rng: np.random.Generator) -> M
 
 
 def with_a_generator_alone_on_a_phase(meter: Meter, rng: np.random.Generator) -> Meter:
-    return on_a_phase_of_its_own(meter, rng, with_a_generator, with_a_wind_turbine)
+    return on_a_phase_of_its_own(meter, rng, partial(with_a_generator, sizes_w=(750, 1000)), with_a_wind_turbine)
+
+
+def with_a_large_generator_alone_on_a_phase(meter: Meter, rng: np.random.Generator) -> Meter:
+    """It is just like a car charger on a reversed clamp, which is taken to be the more common of the two."""
+    return on_a_phase_of_its_own(meter, rng, partial(with_a_generator, sizes_w=(3000, 5000)))
 
 
 def with_a_generator_in_coarse_rows(meter: Meter, rng: np.random.Generator) -> Meter:
@@ -403,4 +467,10 @@ SOUND: list[Change] = [
     with_a_battery_that_follows_the_load,
     with_an_idle_battery,
     with_a_phase_with_no_base_load,
+    with_one_appliance_on_a_phase,
+    with_solar_and_a_late_battery,
+    with_a_battery_that_sells,
+    with_a_measured_battery_beside_hidden_solar,
+    with_supplies_that_do_not_add_up,
+    in_daily_rows,
 ]

@@ -4,20 +4,20 @@ import numpy as np
 
 from wattsplit.core.arrays import Floats, runs_of
 from wattsplit.core.span import MINUTE_MS
-from wattsplit.engine.judge import kinds, sun
-from wattsplit.engine.judge.minutes import REST_MINUTES, Minutes, at_rest
+from wattsplit.engine.judge.minutes import at_rest
 
 HELD_WITHIN_W = 20
-_LEAST_SHARE_HELD = 0.15
+LEAST_SHARE_HELD = 0.15
 _FURTHEST_SET_POINT_W = 150
+_LEVEL_STEP_W = 5
+_LEVELS_W = np.arange(-_FURTHEST_SET_POINT_W, _FURTHEST_SET_POINT_W + 1, _LEVEL_STEP_W)
+_MOST_SHARE_BESIDE = 0.2  # of the held minutes, on either side of them
 _MOST_SHARE_AT_OTHER_LEVELS = 0.1  # of the minutes at the set point
 _LONGEST_CYCLE_MINUTES = 180  # of a fridge
 _LEAST_HELD_MINUTES = 180
 _LARGE_FLOW_W = 300
 _LEAST_COARSE_PERIOD_MS, _HELD_EXACTLY_W, _MOST_SHARE_NEAR = 12 * MINUTE_MS, 5, 0.3
 _LAG_MINUTES = 5  # by then even a slow battery has followed a load
-_LEAST_IMPORT_MINUTES, _LEAST_EXPORT_MINUTES = 60, 15
-_LEAST_SHARE_GLIDING, _TIMES_AS_GLIDING, _MOST_SHARE_AT_REST = 0.05, 2, 0.1  # of the import
 _LEAST_SPELLS = 3
 _LEAST_HOURS_OF_EXPORT = 2
 
@@ -44,10 +44,21 @@ def set_point_w(mean_w: Floats, period_ms: float) -> float:
     return level_w if not has_loads or fills_or_empties(mean_w) else 0.0
 
 
+def held_level_w(mean_w: Floats) -> float | None:
+    """The most common slight import or export, unless a fridge makes the grid rest beside it too."""
+    counts, edges_w = np.histogram(mean_w, _LEVELS_W)
+    level_w = float(edges_w[np.convolve(counts, np.ones(3), "same").argmax()] + _LEVEL_STEP_W / 2)
+    beyond_w = mean_w - level_w
+    held = np.count_nonzero(np.abs(beyond_w) < HELD_WITHIN_W)
+    resting_w = beyond_w[at_rest(mean_w) & (np.abs(beyond_w) < _LARGE_FLOW_W)]
+    beside = max(np.count_nonzero(sign * resting_w >= HELD_WITHIN_W) for sign in (1, -1))
+    return level_w if beside < _MOST_SHARE_BESIDE * held else None
+
+
 def _is_held_exactly(beyond_w: Floats) -> bool:
     """Whether many coarse rows have one level, to a few watts. A fridge's cycles never average out so well."""
     held, near = np.abs(beyond_w) < _HELD_EXACTLY_W, (beyond_w >= _HELD_EXACTLY_W) & (beyond_w < _FURTHEST_SET_POINT_W)
-    return bool(held.mean() > _LEAST_SHARE_HELD and near.sum() < _MOST_SHARE_NEAR * held.sum())
+    return bool(held.mean() > LEAST_SHARE_HELD and near.sum() < _MOST_SHARE_NEAR * held.sum())
 
 
 def fills_or_empties(mean_w: Floats) -> bool:
@@ -60,27 +71,7 @@ def fills_or_empties(mean_w: Floats) -> bool:
 
 def is_often_held(mean_w: Floats, period_ms: float) -> bool:
     """Whether the grid is at zero, or at a set point, for as much of the time as it is behind a battery."""
-    return bool(np.mean(np.abs(mean_w - set_point_w(mean_w, period_ms)) < HELD_WITHIN_W) > _LEAST_SHARE_HELD)
-
-
-def judge_beside_a_battery(minutes: Minutes) -> str | None:
-    """A battery hides the nights. The clamp is REVERSED if the import moves with the clouds, and the export does not.
-
-    A car that charges in the sun moves so too. So without export to compare, it is only UNEXPLAINED_IMPORT.
-    """
-    if minutes.period_ms > REST_MINUTES * MINUTE_MS or not is_often_held(minutes.mean_w, minutes.period_ms):
-        return None
-    mean_w = minutes.mean_w - set_point_w(minutes.mean_w, minutes.period_ms)
-    imports, exports = mean_w > sun.EXPORT_W, mean_w < -sun.EXPORT_W
-    if imports.sum() < _LEAST_IMPORT_MINUTES or not sun.spares_the_night(minutes.t_ms[imports]):
-        return None
-    of_import, of_export = sun.share_gliding(-mean_w), sun.share_gliding(mean_w)
-    if of_import < max(_LEAST_SHARE_GLIDING, of_export):
-        return None
-    is_sunshine = sun.import_is_sunshine(minutes.t_ms, mean_w) and at_rest(mean_w)[imports].mean() < _MOST_SHARE_AT_REST
-    if not is_sunshine or of_import <= _TIMES_AS_GLIDING * of_export:
-        return kinds.MAY_BE_REVERSED
-    return kinds.REVERSED if exports.sum() >= _LEAST_EXPORT_MINUTES else kinds.UNEXPLAINED_IMPORT
+    return bool(np.mean(np.abs(mean_w - set_point_w(mean_w, period_ms)) < HELD_WITHIN_W) > LEAST_SHARE_HELD)
 
 
 def offsets_other_phases(total_w: Floats, phase_w: Floats, period_ms: float) -> bool:
@@ -91,4 +82,4 @@ def offsets_other_phases(total_w: Floats, phase_w: Floats, period_ms: float) -> 
     held = np.abs(total_w - set_point_w(total_w, period_ms)) < HELD_WITHIN_W
     later, earlier = slice(_LAG_MINUTES, None), slice(-_LAG_MINUTES)
     jumps = np.abs(phase_w[later] - phase_w[earlier]) > 2 * HELD_WITHIN_W
-    return bool(np.count_nonzero(jumps & held[later] & held[earlier]) > _LEAST_SHARE_HELD * np.count_nonzero(jumps))
+    return bool(np.count_nonzero(jumps & held[later] & held[earlier]) > LEAST_SHARE_HELD * np.count_nonzero(jumps))

@@ -2,64 +2,82 @@
 
 import numpy as np
 
-from wattsplit.core.recording import Recording, Track
+from wattsplit.core.recording import Recording
 from wattsplit.core.span import DAY_MS, Span
 from wattsplit.engine.judge import kinds, mixed_signs, sign, sun
+from wattsplit.engine.judge.balance import Balance, generates_negatively
+from wattsplit.engine.judge.bare_loads import is_idle_or_negative
 from wattsplit.engine.judge.battery import (
     fills_or_empties,
     is_often_held,
-    judge_beside_a_battery,
     offsets_other_phases,
     set_point_w,
 )
 from wattsplit.engine.judge.hearing import REACH_MS, Hearing
-from wattsplit.engine.judge.minutes import Minutes, inside
+from wattsplit.engine.judge.lag import find_lag
+from wattsplit.engine.judge.minutes import Minutes
 from wattsplit.engine.judge.nights import judge_nights
 from wattsplit.engine.judge.phases import PHASE_LABELS, means_w, total_is_their_sum
+from wattsplit.engine.judge.surplus import judge_surplus
 from wattsplit.engine.judge.unsigned import is_still_unsigned, unsigned_daylight
 from wattsplit.engine.mains import COARSEST_PERIOD_MS
 from wattsplit.engine.model import Fault
 from wattsplit.engine.steps import Steps
-from wattsplit_shared.channel import BATTERY, GRID, SOLAR, WHOLE
+from wattsplit_shared.channel import GRID, SOLAR
 from wattsplit_shared.tables import SAMPLES
 
-_TIMES_MORE_GENERATION = 20  # than an inverter draws at night
-_LEAST_GENERATION_W = 100
 _LEAST_UNEXPLAINED_MINUTES = 15
 _LONGEST_PAUSE_IN_EXPORT_MS = 2 * DAY_MS
 
 
-def faults_of_sign(hearings: dict[str, Hearing], nearby: Recording, day_before: list[Fault]) -> list[Fault]:
-    solars = [one for one in hearings.values() if one.channel.role == SOLAR and _generates_negatively(one.nearby)]
-    faults = [one.fault(kinds.REVERSED, one.day) for one in solars]
+def faults_of_sign(
+    hearings: dict[str, Hearing], nearby: Recording, day_before: list[Fault], trust_grid: bool
+) -> list[Fault]:
+    solars = (one for one in hearings.values() if one.channel.role == SOLAR)
+    faults = [one.fault(kinds.REVERSED, one.day) for one in solars if generates_negatively(one.nearby)]
     if (grid := hearings.get(GRID)) is None:
         return faults
-    of_phases = [
-        fault
-        for label in PHASE_LABELS
-        for fault in (hearings[label].reversals() if label in hearings else [])
-        if not offsets_other_phases(
-            grid.nearby.mean_w, means_w(hearings[label].track, grid.nearby.t_ms), grid.nearby.period_ms
-        )
-    ]
-    if of_phases:
-        faults += of_phases
-        if total_is_their_sum(nearby):
-            return faults
-    supplies = [
-        (-1 if any(one.track is track for one in solars) else 1, track)
-        for track in nearby.tracks.values()
-        if track.channel.role in (SOLAR, BATTERY) and track.channel.phase == WHOLE
-    ]
-    of_grid = grid.reversals() or (_imbalance(grid, supplies) if supplies else _odd_export(grid, day_before))
-    if not any(track.channel.role == BATTERY for _, track in supplies):
-        of_grid = _with_weak_signs(grid, of_grid, day_before)
-    if supplies or grid.nearby.period_ms > COARSEST_PERIOD_MS:
-        return faults + of_grid
-    mixed = _mixed_signs(grid, of_grid, day_before)
-    if mixed == kinds.MAY_BE_MIXED and not of_grid and _exports_at_night(grid.nearby):
-        of_grid = [grid.fault(kinds.UNEXPLAINED_EXPORT, grid.day)]  # too weak to act on, but the total may be far off
-    return faults + (of_grid if mixed != kinds.MIXED_SIGNS else []) + ([grid.fault(mixed, grid.day)] if mixed else [])
+    balance = Balance(grid, nearby)
+    faults += balance.of_batteries
+    if trust_grid:
+        return faults
+    phases = [hearings[label] for label in PHASE_LABELS if label in hearings]
+    of_phases = [fault for phase in phases for fault in _of_phase(phase, grid)]
+    if of_phases and total_is_their_sum(nearby):
+        return faults + of_phases
+    of_total = _of_total(grid, balance, day_before)
+    if not of_total:  # the other phases may use all that a lone appliance seems to give
+        of_total = [
+            fault for phase in phases if is_idle_or_negative(phase.nearby) for fault in _unexplained_export(phase)
+        ]
+    return faults + of_phases + of_total
+
+
+def _of_phase(phase: Hearing, grid: Hearing) -> list[Fault]:
+    found, total = phase.reversals(), grid.nearby
+    if found and offsets_other_phases(total.mean_w, means_w(phase.track, total.t_ms), total.period_ms):
+        return []
+    return found
+
+
+def _of_total(grid: Hearing, balance: Balance, day_before: list[Fault]) -> list[Fault]:
+    if found := balance.of_grid():
+        return found
+    lag = find_lag(grid.nearby)
+    if lag and (facing := lag.facing(grid.day)):
+        return [grid.fault(kinds.REVERSED, grid.day)] if facing < 0 else []
+    found = [] if lag and lag.leans_to_import else grid.reversals()
+    may_lack_a_cause = not balance.has_supplies and not lag  # for its export
+    if may_lack_a_cause and not found:
+        found = _odd_export(grid, day_before)
+    if not balance.has_battery:
+        found = _with_weak_signs(grid, found, day_before)
+    if not may_lack_a_cause or grid.nearby.period_ms > COARSEST_PERIOD_MS:
+        return found
+    mixed = _mixed_signs(grid, found, day_before)
+    if mixed == kinds.MAY_BE_MIXED and not found and _exports_at_night(grid.nearby):
+        found = [grid.fault(kinds.UNEXPLAINED_EXPORT, grid.day)]  # too weak to act on, but the total may be far off
+    return (found if mixed != kinds.MIXED_SIGNS else []) + ([grid.fault(mixed, grid.day)] if mixed else [])
 
 
 def _with_weak_signs(grid: Hearing, found: list[Fault], day_before: list[Fault]) -> list[Fault]:
@@ -67,7 +85,7 @@ def _with_weak_signs(grid: Hearing, found: list[Fault], day_before: list[Fault])
     minutes = grid.nearby
     if any(fault.kind in (kinds.REVERSED, kinds.TURNING) for fault in found) or minutes.mean_w.min() >= 0:
         return found
-    kind = judge_beside_a_battery(minutes)
+    kind = judge_surplus(minutes)
     if not kind and minutes.period_ms > COARSEST_PERIOD_MS and not set_point_w(minutes.mean_w, minutes.period_ms):
         kind = judge_nights(minutes) and kinds.MAY_BE_REVERSED  # `sign` has weighed the sure ones
     if not kind:
@@ -104,27 +122,6 @@ def _mixed_signs(grid: Hearing, others: list[Fault], day_before: list[Fault]) ->
     return kinds.MIXED_SIGNS if found and (is_known or is_unexplained) else found
 
 
-def _generates_negatively(minutes: Minutes) -> bool:
-    rows = minutes.rows
-    mostly = rows["export_j"].sum() > _TIMES_MORE_GENERATION * rows["import_j"].sum()
-    return bool(mostly and minutes.mean_w.min() < -_LEAST_GENERATION_W)
-
-
-def _imbalance(grid: Hearing, supplies: list[tuple[int, Track]]) -> list[Fault]:
-    """Measured solar or a battery can show the grid to be reversed where its own nights do not."""
-    minutes = grid.nearby
-    if minutes.mean_w.min() >= 0:
-        return []
-    if not any(track.channel.role == BATTERY for _, track in supplies) and is_often_held(
-        minutes.mean_w, minutes.period_ms
-    ):
-        return []  # a battery that nothing measures may be selling
-    supplied_w = np.sum([facing * means_w(track, minutes.t_ms) for facing, track in supplies], axis=0)
-    today = inside(minutes.t_ms, *np.array([grid.day.widened(DAY_MS // 2)]).T)
-    is_reversed = all(sign.only_balances_reversed(minutes.mean_w[rows], supplied_w[rows]) for rows in (today, ...))
-    return [grid.fault(kinds.REVERSED, grid.day)] if is_reversed else []
-
-
 def _unsigned_solar(grid: Hearing, day_before: list[Fault]) -> list[Fault]:
     daylight, is_sure = unsigned_daylight(grid.nearby, grid.day)
     known = (fault for fault in day_before if fault.kind == kinds.UNSIGNED_SOLAR)
@@ -137,17 +134,23 @@ def _unsigned_solar(grid: Hearing, day_before: list[Fault]) -> list[Fault]:
 
 def _odd_export(grid: Hearing, day_before: list[Fault]) -> list[Fault]:
     """Export that shows as import, or that the sun does not explain."""
-    minutes = grid.nearby
-    exporting = np.flatnonzero(grid.today.mean_w < -sun.EXPORT_W)
-    if not len(exporting):
+    if grid.today.mean_w.min() >= -sun.EXPORT_W:
         return _unsigned_solar(grid, day_before)
+    minutes = grid.nearby
+    if minutes.period_ms > sign.LONGEST_ROW_WITHIN_A_NIGHT_MS and not minutes.rows["import_j"].any():
+        return [grid.fault(kinds.ONLY_EXPORT, grid.day)]
+    found = _unexplained_export(grid)
+    if not found or (is_often_held(minutes.mean_w, minutes.period_ms) and fills_or_empties(minutes.mean_w)):
+        return []
+    return [grid.fault(kinds.REVERSED, grid.day)] if sign.is_reversed_beside_solar(minutes) else found
+
+
+def _unexplained_export(hearing: Hearing) -> list[Fault]:
+    minutes, exporting = hearing.nearby, np.flatnonzero(hearing.today.mean_w < -sun.EXPORT_W)
     if (
         len(exporting) < _LEAST_UNEXPLAINED_MINUTES
         or sun.export_follows_the_sun(minutes.t_ms, minutes.mean_w, minutes.period_ms)
         or sun.export_may_be_sunshine(minutes)
-        or (is_often_held(minutes.mean_w, minutes.period_ms) and fills_or_empties(minutes.mean_w))
     ):
         return []
-    if sign.is_reversed_beside_solar(minutes):
-        return [grid.fault(kinds.REVERSED, grid.day)]
-    return [grid.fault(kinds.UNEXPLAINED_EXPORT, grid.today.span_of(exporting[0], exporting[-1] + 1))]
+    return [hearing.fault(kinds.UNEXPLAINED_EXPORT, hearing.today.span_of(exporting[0], exporting[-1] + 1))]

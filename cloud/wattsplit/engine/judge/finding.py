@@ -14,7 +14,7 @@ from wattsplit.engine.judge.wrong_unit import find_wrong_units
 from wattsplit.engine.model import Fault
 from wattsplit_shared.channel import GRID
 
-RULES_VERSION = 8  # raise it when a rule changes: stored histories are then judged and analysed again
+RULES_VERSION = 9  # raise it when a rule changes: stored histories are then judged and analysed again
 
 
 def find_faults(nearby: Recording, day: Span, day_before: list[Fault], trust_sign: bool) -> list[Fault]:
@@ -27,11 +27,11 @@ def find_faults(nearby: Recording, day: Span, day_before: list[Fault], trust_sig
         of_phases = [replace(one, channel=label) for one in unscaled if one.channel == GRID for label in PHASE_LABELS]
         nearby = mended(nearby, unscaled + of_phases)  # likewise
     hearings = hearings_of(nearby, day)
-    if flips := {label: found for label, hearing in hearings.items() if (found := hearing.flips()) is not None}:
-        faults += [fault for found in flips.values() for fault in found]
-        nearby = mended(nearby, [Fault(kinds.FLIPS, label, *day.widened(REACH_MS)) for label in flips])  # likewise
+    if flips := {label: found for label, hearing in hearings.items() if (found := hearing.flips())}:
+        faults += [fault for _, of_the_day in flips.values() for fault in of_the_day]
+        throughout = [Fault(kinds.FLIPS, label, *day.widened(REACH_MS), sign) for label, (sign, _) in flips.items()]
+        nearby = mended(nearby, throughout)  # likewise
         hearings = hearings_of(nearby, day)
     faults += [fault for hearing in hearings.values() for fault in hearing.false_readings(day_before)]
-    doubted = {label: one for label, one in hearings.items() if not (trust_sign and one.channel.role == GRID)}
-    faults += faults_of_sign(doubted, nearby, day_before)
+    faults += faults_of_sign(hearings, nearby, day_before, trust_sign)
     return [fault for fault in faults if fault.start_ms < fault.end_ms]

@@ -108,8 +108,8 @@ def find_dead_at_night(minutes: Minutes) -> list[Span]:
     reaches = (from_night_ms < _NIGHT_MS) | (from_night_ms + (ends - firsts) * MINUTE_MS > DAY_MS)
     at_night = reaches[reaches.sum(axis=1).argmin()]
     # The sun takes the reading to zero by degrees. On a circuit with no base load, a switch does.
-    beside_w = np.minimum(minutes.mean_w[firsts - 1], minutes.mean_w.take(ends, mode="wrap"))
-    fades = beside_w < _DUSK_W * max(minutes.period_ms / MINUTE_MS, 1)
+    size_w = np.append(np.abs(minutes.mean_w), np.inf)  # beyond either end of the readings, nothing fades
+    fades = np.minimum(size_w[firsts - 1], size_w[ends]) < _DUSK_W * max(minutes.period_ms / MINUTE_MS, 1)
     if np.count_nonzero(at_night) != 1 or np.count_nonzero(fades & ~at_night) < _LEAST_SUNNY_STRETCHES:
         return []
     first, end = firsts[at_night][0], ends[at_night][0]

@@ -78,8 +78,9 @@ def spike_limit_w(minutes: Minutes) -> float:
     size_w = np.abs(minutes.mean_w)
     hard_limit_w = max(LASTING_SPIKE_W, TIMES_THE_USUAL_PEAK * percentile(size_w, 75))
     # An instant heater may never run for long. It often shows just below the limit, and false readings seldom do.
-    above = np.count_nonzero(minutes.high_w > SPIKE_W)
-    just_below = np.count_nonzero(minutes.high_w > _INSTANT_HEATER_W) - above
+    drawn_w = np.where(minutes.high_w < 0, -minutes.low_w, minutes.high_w)  # the clamp may be reversed
+    above = np.count_nonzero(drawn_w > SPIKE_W)
+    just_below = np.count_nonzero(drawn_w > _INSTANT_HEATER_W) - above
     if just_below >= _LEAST_HEATER_MINUTES and 2 * just_below > above:
         return float(round(hard_limit_w))
     kept_up_w = np.maximum(np.maximum(minutes.low_w, -minutes.high_w), 0.0)
@@ -125,8 +126,10 @@ def lone_spike_limit_w(samples: Rows, minutes: Minutes) -> float:
 
 def _are_a_heaters_uses(lone: Glitches) -> bool:
     """An instant water heater rests at night, and some of its uses are smaller or longer."""
-    uses = lone[lone.samples["power_dw"][lone.firsts] > 10 * _LEAST_HEATER_W]
-    peaks_w = np.unique(uses.samples["power_dw"][uses.firsts]) / 10  # a false reading may come again, to the digit
+    leap_w = lone.samples["power_dw"][lone.firsts] / 10
+    drawn_w = np.where(lone.true_w < 0, np.abs(leap_w), leap_w)  # the clamp may be reversed
+    uses = lone[drawn_w > _LEAST_HEATER_W]
+    peaks_w = np.unique(drawn_w[drawn_w > _LEAST_HEATER_W])  # a false reading may come again, to the digit
     is_varied = (peaks_w < _INSTANT_HEATER_W).any() or (uses.ends > uses.firsts + 1).any()
     is_likely = len(peaks_w) >= _LEAST_VARIED_USES if is_varied else len(peaks_w) == _ALIKE_USES
     return is_likely and spares_the_night(uses.start_ms, _HOURS_WITHOUT_HOT_WATER)
@@ -147,19 +150,25 @@ def zeros(samples: Rows) -> Glitches:
     return Glitches(samples, firsts, ends, after_w)[clear]
 
 
-def negatives(samples: Rows) -> Glitches:
-    """Runs of readings below zero. Each gives way to the reading after it."""
-    firsts, ends = _enclosed_runs(samples, samples["power_dw"] <= -10 * NIL_W)
+def with_sign(samples: Rows, sign: float) -> Glitches:
+    """Runs of readings on one side of zero. Each gives way to the reading after it."""
+    firsts, ends = _enclosed_runs(samples, sign * samples["power_dw"] >= 10 * NIL_W)
     return Glitches(samples, firsts, ends, samples["power_dw"][ends] / 10)
 
 
-def flips(samples: Rows, minutes: Minutes) -> Glitches:
-    """Readings whose sign is wrong. If they are, most negative readings are the mirror image of one beside them."""
-    if np.mean(minutes.high_w < 0) > _MOST_SHARE_OF_FLIPS:
-        return negatives(samples[:0])
-    found, power_w = negatives(samples), samples["power_dw"] / 10
+def rare_sign(minutes: Minutes) -> float | None:
+    """The sign that only a few readings have, if there is one. Behind a reversed clamp, it is the positive one."""
+    for sign, least_w, most_w in ((-1.0, -minutes.high_w, -minutes.low_w), (1.0, minutes.low_w, minutes.high_w)):
+        if np.mean(least_w > 0) <= _MOST_SHARE_OF_FLIPS:
+            return sign if most_w.max() > NIL_W else None
+    return None
+
+
+def flips(samples: Rows, sign: float) -> Glitches:
+    """Readings whose sign is wrong. If they are, most with that sign are the mirror image of one beside them."""
+    found, power_w = with_sign(samples, sign), samples["power_dw"] / 10
     beside_w = power_w[np.array([found.firsts - 1, found.ends])]
-    is_mirror = (np.abs(power_w[found.firsts] + beside_w) <= _BACK_WITHIN * beside_w).any(axis=0)
+    is_mirror = (np.abs(power_w[found.firsts] + beside_w) <= -sign * _BACK_WITHIN * beside_w).any(axis=0)
     is_brief = found.are_brief & (found.ends - found.firsts <= _LASTING_READINGS)
     is_habit = np.count_nonzero(is_mirror & is_brief) >= max(_LEAST_FLIPS, _LEAST_SHARE_MIRRORED * len(found))
     return found[found.are_brief & is_habit]

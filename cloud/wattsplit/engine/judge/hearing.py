@@ -1,7 +1,6 @@
 """One channel on one day, and its false readings."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 import numpy as np
 
@@ -9,9 +8,10 @@ from wattsplit.core.arrays import Times
 from wattsplit.core.recording import Recording, Track, rows_between
 from wattsplit.core.span import DAY_MS, HOUR_MS, MINUTE_MS, Span
 from wattsplit.engine.judge import glitches, kinds, sign
+from wattsplit.engine.judge.bare_loads import loads_are_negative
 from wattsplit.engine.judge.counter_steps import counter_step_wh
 from wattsplit.engine.judge.frozen import find_dead, find_dead_at_night, find_frozen, find_still
-from wattsplit.engine.judge.minutes import NIL_W, Minutes, inside, minute_of
+from wattsplit.engine.judge.minutes import Minutes, inside, minute_of
 from wattsplit.engine.model import Fault
 from wattsplit_shared.channel import GRID, SOLAR, WHOLE
 from wattsplit_shared.tables import MINUTES, SAMPLES
@@ -48,16 +48,17 @@ class Hearing:
         faults += [*self._spikes(faults), *self._lone_spikes(), *self._frozen(day_before)]
         return faults + self._still(faults)
 
-    def flips(self) -> list[Fault] | None:
-        """Those of the day. None if there are none within reach of it either."""
-        if self.channel.role != GRID or self.channel.means or self.nearby.low_w.min() > -NIL_W:
+    def flips(self) -> tuple[float, list[Fault]] | None:
+        """Their sign, and those of the day. None if there are none within reach of it either."""
+        if self.channel.role != GRID or self.channel.means or not (false_sign := glitches.rare_sign(self.nearby)):
             return None
-        found = glitches.flips(self.track[SAMPLES], self.nearby)
-        return self._counted(kinds.FLIPS, found) if len(found) else None
+        found = glitches.flips(self.track[SAMPLES], false_sign)
+        return (false_sign, self._counted(kinds.FLIPS, found, false_sign)) if len(found) else None
 
     def reversals(self) -> list[Fault]:
         # A day that begins at noon may show only a reversed clamp's export, which is positive.
-        if self.nearby.between(self.day.widened(DAY_MS // 2)).mean_w.min() >= 0:
+        is_positive = self.nearby.between(self.day.widened(DAY_MS // 2)).mean_w.min() >= 0
+        if is_positive and not loads_are_negative(self.nearby):  # a lone appliance may rest for days
             return []
         if self.step_wh and sign.never_imports(self.nearby):  # its minutes at 0 W hide a night from the other rules
             return [self.fault(kinds.REVERSED, self.day)]
@@ -88,8 +89,7 @@ class Hearing:
         if not len(glitches.lone_spikes(rows_between(self.track[SAMPLES], self.day), glitches.LONE_SPIKE_W)):
             return []
         limit_w = glitches.lone_spike_limit_w(self.track[SAMPLES], self.nearby)
-        found = self._counted(kinds.LONE_SPIKES, glitches.lone_spikes(self.track[SAMPLES], limit_w))
-        return [replace(fault, size=limit_w) for fault in found]
+        return self._counted(kinds.LONE_SPIKES, glitches.lone_spikes(self.track[SAMPLES], limit_w), limit_w)
 
     def _false_zeros(self) -> list[Fault]:
         zeros = glitches.zeros(self.track[SAMPLES])
@@ -115,12 +115,12 @@ class Hearing:
             for start_ms, end_ms, watts in zip(lasting.start_ms, lasting.end_ms, lasting.true_w, strict=True)
         ]
 
-    def _counted(self, kind: str, found: glitches.Glitches) -> list[Fault]:
+    def _counted(self, kind: str, found: glitches.Glitches, size: float = 0.0) -> list[Fault]:
         start_ms: Times = found.start_ms[inside(found.start_ms, *np.array([self.day]).T)]
         if not len(start_ms):
             return []
         first_ms, last_ms = minute_of(start_ms[[0, -1]])
-        return [self.fault(kind, Span(first_ms, last_ms + MINUTE_MS), readings=len(start_ms))]
+        return [self.fault(kind, Span(first_ms, last_ms + MINUTE_MS), size, len(start_ms))]
 
     def _frozen(self, day_before: list[Fault]) -> list[Fault]:
         # A counter's energy is real even where it is spread evenly over an outage.

@@ -9,6 +9,7 @@ UNSIGNED_SOLAR = "unsigned_solar"  # export reads as import in these hours: left
 MAY_BE_UNSIGNED = "may_be_unsigned"  # weak signs of that, which count only beside a day that has it
 UNEXPLAINED_EXPORT = "unexplained_export"  # only told, because nothing shows how to mend it
 UNEXPLAINED_IMPORT = "unexplained_import"  # behind a battery, it looks like sunshine: only told
+ONLY_EXPORT = "only_export"  # for a week, in rows too long to show the nights: only told
 FROZEN = "frozen"  # the reading stays at `size` watts: left out
 STILL = "still"  # `size` watts for days, as from a steady load: only told, until later readings show it to be false
 TOO_SMALL = "too_small"  # kW are sent as if they were W: left out
@@ -19,7 +20,7 @@ CAUGHT_UP = "caught_up"  # a counter stood still and then jumped: replaced by it
 COUNTER_STEPS = "counter_steps"  # power comes from a counter that moves by `size` Wh: smoothed
 ERROR_CODE = "error_code"  # some readings in here are the code `size`: replaced, or left out if they last
 
-OF_SIGN = (REVERSED, MIXED_SIGNS, UNSIGNED_SOLAR, UNEXPLAINED_EXPORT, UNEXPLAINED_IMPORT)
+OF_SIGN = (REVERSED, MIXED_SIGNS, UNSIGNED_SOLAR, UNEXPLAINED_EXPORT, UNEXPLAINED_IMPORT, ONLY_EXPORT)
 WRONG_UNIT = (TOO_SMALL, TOO_LARGE)
 STUCK = (FROZEN, DROPOUT)
 UNTOLD = (MAY_BE_REVERSED, MAY_BE_MIXED, MAY_BE_UNSIGNED)
@@ -32,10 +33,11 @@ MAY_TURN_OUT = {
     MAY_BE_UNSIGNED: (UNSIGNED_SOLAR,),
     MAY_BE_SMALL: (TOO_SMALL,),
 }
+EXPLAINS = {REVERSED: UNEXPLAINED_EXPORT}  # a day that turns out to have the first no longer has the second
 
 # These have one fault a day, from the first of its `readings` to the last. Mending finds each of them again.
 SPIKES = "spikes"  # above `size` watts: replaced, or left out if they last
 LONE_SPIKES = "lone_spikes"  # a reading or two, over `size` watts from their neighbours: replaced
 FALSE_ZEROS = "false_zeros"  # replaced
-FLIPS = "flips"  # a reading or two with the wrong sign: replaced
+FLIPS = "flips"  # a reading or two with the wrong sign, which is that of `size`: replaced
 STALLS = "stalls"  # a counter is briefly late: evened out

@@ -38,7 +38,7 @@ def mended(recording: Recording, faults: Sequence[Fault]) -> Recording:
             lost_ms.append(_unknown_minutes_ms(tracks[label], own[label]))
     for label, track in tracks.items():
         if track.channel.role in (SOLAR, BATTERY):  # one that is frozen or gives codes is asleep, and counts as 0 W
-            lost_ms.append(_unknown_minutes_ms(track, _of(own[label], *kinds.WRONG_UNIT)))
+            lost_ms.append(_unknown_minutes_ms(track, _of(own[label], kinds.TURNING, *kinds.WRONG_UNIT)))
         if own[label]:
             repaired = tracks[label] if label in faulty_phases else _repaired(tracks[label], own[label])
             tracks[label] = _without_minutes(repaired, _unknown_minutes_ms(repaired, own[label]))
@@ -62,8 +62,8 @@ def _repaired(track: Track, faults: list[Fault]) -> Track:
         track = _without_brief(track, glitches.lone_spikes(track[SAMPLES], leap_w), found)
     if found := _of(faults, kinds.FALSE_ZEROS):
         track = _without_brief(track, glitches.zeros(track[SAMPLES]), found)
-    if found := _of(faults, kinds.FLIPS):
-        track = _without_brief(track, glitches.negatives(track[SAMPLES]), found)
+    for sign, found in _by_size(_of(faults, kinds.FLIPS)).items():
+        track = _without_brief(track, glitches.with_sign(track[SAMPLES], sign), found)
     for step_wh, found in _by_size(_of(faults, kinds.COUNTER_STEPS)).items():
         power = power_of_track(track)
         stepping = inside(power.t_ms, *_bounds_ms(found))

@@ -37,6 +37,8 @@ _TEXTS = {
     "generator or a battery, a clamp may be reversed, perhaps on one phase only. Then the total is too low.",
     kinds.UNEXPLAINED_IMPORT: "{meter} shows import only by day, moving as the sun does, {when}. Unless a car "
     "charges in the sunshine, its clamp faces the wrong way. Then that import is export, and the total is wrong.",
+    kinds.ONLY_EXPORT: "{meter} shows only export {when}, so no use is counted then. Unless solar panels gave more "
+    "than the home used on each of those days, its sign is reversed. Readings an hour apart or less would show which.",
     kinds.FROZEN: "{meter} was frozen, repeating one reading, {when}. That time is left out: {duration}.",
     kinds.STILL: "{meter} stayed at {size:g} W {when}. Unless nothing at all was switched, it was frozen, and the "
     "total is wrong.",

@@ -11,7 +11,7 @@ from wattsplit.core.arrays import Floats, Times
 from wattsplit.core.span import DAY_MS, HOUR_MS, MINUTE_MS, QUARTER_MS, Span
 from wattsplit.engine.judge import kinds
 from wattsplit.engine.judge.bare_loads import is_idle_or_negative, loads_are_negative
-from wattsplit.engine.judge.battery import set_point_w
+from wattsplit.engine.judge.battery import HELD_WITHIN_W, set_point_w
 from wattsplit.engine.judge.minutes import (
     METER_NOISE_W,
     NIL_W,
@@ -27,7 +27,7 @@ from wattsplit.engine.judge.nights import judge_nights
 from wattsplit.engine.judge.sun import LONGEST_ROW_WITHIN_A_DAY_MS, glides, import_is_sunshine, spares_the_night
 
 _RIGHT, _UNKNOWN, _REVERSED = 1, 0, -1
-_LONGEST_ROW_WITHIN_A_NIGHT_MS = 6.5 * HOUR_MS
+LONGEST_ROW_WITHIN_A_NIGHT_MS = 6.5 * HOUR_MS
 _FLICKER_MINUTES = 2  # so brief a change of sign does not end a run
 
 _LONGER_THAN_DAYLIGHT_MINUTES = 20 * 60
@@ -54,18 +54,17 @@ _LIKE_BASE_LOADS = 4  # the factor by which the level may differ on the two side
 # In a week, among the runs that tell. More turns are a generator's habit.
 _MOST_TURNS, _MOST_TURNS_BESIDE_SOLAR = 4, 1
 
-_LEAST_STANDBY_MS, _COARSEST_PERIOD_TO_SEE_LAG_MS = 3 * DAY_MS, 8500
+_LEAST_SHARE_IN_LULLS, _LEAST_SHARE_NEGATIVE = 0.05, 0.97  # of all minutes, and of the others
 
-_LEAST_SHARE_IMPOSSIBLE = 0.05
-_TIMES_AS_IMPOSSIBLE = 5
+_LEAST_STANDBY_MS, _COARSEST_PERIOD_TO_SEE_LAG_MS = 3 * DAY_MS, 8500
 
 
 def find_reversals(minutes: Minutes, day: Span) -> list[tuple[str, Span]]:
     """The REVERSED and TURNING stretches. The first and the last extend to the ends of the day at least."""
     period_ms = minutes.period_ms
-    if period_ms > _LONGEST_ROW_WITHIN_A_NIGHT_MS:
+    if period_ms > LONGEST_ROW_WITHIN_A_NIGHT_MS:
         return []
-    if loads_are_negative(minutes):
+    if loads_are_negative(minutes) or _is_a_home_between_lulls(minutes):
         return [(kinds.REVERSED, day)]
     if is_idle_or_negative(minutes):
         return []
@@ -89,6 +88,21 @@ def find_reversals(minutes: Minutes, day: Span) -> list[tuple[str, Span]]:
         for i, way in enumerate(by_minute[firsts].tolist())
         if way != _RIGHT
     ]
+
+
+def _is_a_home_between_lulls(minutes: Minutes) -> bool:
+    """Whether a reversed home is what remains without the minutes that are held near zero.
+
+    Those come from a dead sensor, an idle spell, hidden export or a battery, and say nothing about the sign.
+    """
+    is_held = np.abs(minutes.mean_w - set_point_w(minutes.mean_w, minutes.period_ms)) < HELD_WITHIN_W
+    if is_held.mean() < _LEAST_SHARE_IN_LULLS or import_is_sunshine(minutes.t_ms, -minutes.mean_w):
+        return False
+    rest = Minutes(minutes.rows[~is_held])
+    if len(rest) < _NIGHT_HOURS * 60 or np.mean(rest.mean_w < 0) < _LEAST_SHARE_NEGATIVE:
+        return False
+    has_loads = _is_a_large_load(-rest.mean_w.min(), percentile(-rest.mean_w, 10))
+    return has_loads and not is_never_level(-rest.mean_w, rest.period_ms) and _Runs(rest).shows_a_reversed_home()
 
 
 def _is_standby_alone(minutes: Minutes) -> bool:
@@ -132,12 +146,6 @@ def _is_a_large_load(peak_w: float, base_w: float) -> bool:
     return bool(peak_w >= base_w + _KETTLE_W)
 
 
-def only_balances_reversed(grid_w: Floats, supplied_w: Floats) -> bool:
-    """Whether grid plus measured solar and battery often gives negative consumption, and not with the other sign."""
-    as_sent, turned = (np.mean(supplied_w + sign * grid_w < -_SMALL_LOAD_W) for sign in (1, -1))
-    return bool(as_sent > _LEAST_SHARE_IMPOSSIBLE + _TIMES_AS_IMPOSSIBLE * turned)
-
-
 class _Runs:
     """Runs of minutes with one sign. Minutes with no sign, and gaps, do not end a run."""
 
@@ -176,6 +184,9 @@ class _Runs:
             if _REVERSED in facing[max(run - 1, 0) : run + 2] and self._is_mirrored(run):
                 facing[run] = _RIGHT
         return _unless_habitual(facing, _MOST_TURNS)
+
+    def shows_a_reversed_home(self) -> bool:
+        return bool(self._showing_consumption(_REVERSED))
 
     def _showing_consumption(self, sign: int) -> list[int]:
         """The runs of that sign that cannot be export: they outlast the daylight, or hold a home's night."""

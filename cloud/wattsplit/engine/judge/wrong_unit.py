@@ -146,7 +146,8 @@ def _is_a_supply_in_kw(minutes: Minutes, run: slice, others: list[Track], held_g
     if held_grid and _holds_the_grid(given_kw, means_w(held_grid, minutes.t_ms[run])):
         return True
     without_w = np.sum([means_w(track, minutes.t_ms[run]) for track in others], axis=0)
-    return _fills_the_lack(given_kw, without_w) or _is_mirrored(given_kw, without_w)
+    # The grid's clamp may be reversed as well.
+    return _fills_the_lack(given_kw, without_w) or any(_is_mirrored(given_kw, sign * without_w) for sign in (1, -1))
 
 
 def _holds_the_grid(given_kw: Floats, grid_w: Floats) -> bool:

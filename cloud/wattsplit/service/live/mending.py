@@ -82,5 +82,5 @@ def _is_false(fault: Fault, watts: float, t_ms: int) -> bool:
     if fault.kind in kinds.WRONG_UNIT:
         return abs(watts) < MOST_IN_KW if fault.kind == kinds.TOO_SMALL else abs(watts) > LEAST_IN_MILLIWATTS
     if fault.kind == kinds.FLIPS:
-        return watts < 0
+        return watts * fault.size > 0
     return abs(watts) < NIL_W if fault.kind == kinds.FALSE_ZEROS else watts == fault.size  # frozen

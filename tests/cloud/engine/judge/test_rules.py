@@ -88,6 +88,8 @@ def test_each_fault_is_found_and_no_sound_meter_is_touched(change):
         (sound_meters.with_a_generator_alone_on_a_phase, 9),
         (sound_meters.with_a_generator_in_coarse_rows, 8),
         (sound_meters.shut_down_without_noise, 8),
+        (meter_faults.reversed_phase_with_one_appliance, 8),
+        (meter_faults.reversed_part_way_beside_a_measured_battery, 9),
     ],
 )
 def test_most_of_ten_weeks_are_right_where_a_fault_and_a_sound_home_look_alike(change, least_right):
