@@ -135,6 +135,27 @@ def with_solar_and_a_late_battery(meter: Meter, rng: np.random.Generator) -> Met
     return Meter.sound(meter.t_ms, meter.period_ms, (home.true_w + battery_w - late_w).round())
 
 
+def with_a_hunting_battery(meter: Meter, rng: np.random.Generator) -> Meter:
+    """Beside solar. It closes in on each change within some seconds, and strays from its set point by 5 to 40 W."""
+    home = with_a_measured_battery(meter, rng, rng.choice([0, 0, -20, -50, 30]))
+    wanted_w, settling_ms = home.supplies_w[BATTERY], rng.uniform(1000, 10_000)
+    since_change_ms = rng.uniform(0, meter.period_ms, len(wanted_w))
+    missed_w = np.exp(-since_change_ms / settling_ms) * (wanted_w - np.roll(wanted_w, 1))
+    missed_w += (np.abs(wanted_w) > 1) * rng.normal(0, rng.uniform(5, 40), len(wanted_w))
+    return Meter.sound(meter.t_ms, meter.period_ms, (home.true_w + missed_w).round())
+
+
+def with_a_hunting_battery_in_coarse_rows(meter: Meter, rng: np.random.Generator) -> Meter:
+    return in_coarse_rows(with_a_hunting_battery(meter, rng), int(rng.choice([5, 15, 30, 60])) * MINUTE_MS)
+
+
+def with_a_hunting_battery_on_one_phase(meter: Meter, rng: np.random.Generator) -> Meter:
+    """Each phase carries half of the home's loads of another time."""
+    phases_w = [(np.roll(meter.true_w, rng.integers(len(meter.t_ms))) / 2).round() for _ in range(3)]
+    total = with_a_hunting_battery(Meter.sound(meter.t_ms, meter.period_ms, np.sum(phases_w, axis=0)), rng)
+    return replace(total, phases_w=[total.true_w - phases_w[1] - phases_w[2], *phases_w[1:]])
+
+
 def with_a_battery_that_sells(meter: Meter, rng: np.random.Generator) -> Meter:
     """It takes all that the panels give and holds the grid at zero, but runs flat out for some hours a day."""
     is_selling = (meter.t_ms + rng.integers(DAY_MS)) % DAY_MS < rng.uniform(2, 5) * HOUR_MS
@@ -242,6 +263,11 @@ def with_an_idle_phase_and_inverter(meter: Meter, rng: np.random.Generator) -> M
     idle_w[meter.stretch(rng, HOUR_MS, HOUR_MS)] += 2000
     total = Meter.sound(meter.t_ms, meter.period_ms, meter.true_w + idle_w)
     return replace(total, phases_w=[meter.true_w, idle_w], supplies_w={SOLAR: standby_w})
+
+
+def with_solar_and_an_idle_spell(meter: Meter, rng: np.random.Generator) -> Meter:
+    watts = with_solar(with_an_idle_spell(meter, rng), rng).true_w
+    return Meter.sound(meter.t_ms, meter.period_ms, watts + rng.normal(0, 0.5, len(watts)).round(1))
 
 
 def in_steps_of_ten_watts(meter: Meter, rng: np.random.Generator) -> Meter:
@@ -469,6 +495,10 @@ SOUND: list[Change] = [
     with_a_phase_with_no_base_load,
     with_one_appliance_on_a_phase,
     with_solar_and_a_late_battery,
+    with_a_hunting_battery,
+    with_a_hunting_battery_in_coarse_rows,
+    with_a_hunting_battery_on_one_phase,
+    with_solar_and_an_idle_spell,
     with_a_battery_that_sells,
     with_a_measured_battery_beside_hidden_solar,
     with_supplies_that_do_not_add_up,

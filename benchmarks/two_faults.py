@@ -54,6 +54,7 @@ UNUSUAL_HOMES = [
         sound.with_a_measured_battery,
         sound.with_a_slow_battery,
         sound.with_solar_and_a_late_battery,
+        sound.with_a_hunting_battery,
         sound.with_battery_that_exports_a_little,
         sound.with_a_battery_in_coarse_rows,
     )

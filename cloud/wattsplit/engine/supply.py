@@ -7,7 +7,8 @@ from numpy.typing import NDArray
 
 from wattsplit.core.arrays import Floats, Times
 from wattsplit.core.span import DAY_MS, HOUR_MS, MINUTE_MS
-from wattsplit.engine.judge.battery import HELD_WITHIN_W, set_point_w
+from wattsplit.engine.judge.battery import set_point_w
+from wattsplit.engine.judge.hold import HELD_WITHIN_W
 from wattsplit.engine.judge.sun import EXPORT_W, export_follows_the_sun
 from wattsplit.engine.mains import Mains
 from wattsplit.engine.model import Supply

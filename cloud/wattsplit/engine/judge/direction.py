@@ -7,12 +7,7 @@ from wattsplit.core.span import DAY_MS, Span
 from wattsplit.engine.judge import kinds, mixed_signs, sign, sun
 from wattsplit.engine.judge.balance import Balance, generates_negatively
 from wattsplit.engine.judge.bare_loads import is_idle_or_negative
-from wattsplit.engine.judge.battery import (
-    fills_or_empties,
-    is_often_held,
-    offsets_other_phases,
-    set_point_w,
-)
+from wattsplit.engine.judge.battery import fills_or_empties, is_often_held, offsets_other_phases, set_point_w
 from wattsplit.engine.judge.hearing import REACH_MS, Hearing
 from wattsplit.engine.judge.lag import find_lag
 from wattsplit.engine.judge.minutes import Minutes
@@ -55,7 +50,7 @@ def faults_of_sign(
 
 def _of_phase(phase: Hearing, grid: Hearing) -> list[Fault]:
     found, total = phase.reversals(), grid.nearby
-    if found and offsets_other_phases(total.mean_w, means_w(phase.track, total.t_ms), total.period_ms):
+    if found and offsets_other_phases(total.mean_w, means_w(phase.track, total.t_ms)):
         return []
     return found
 
@@ -67,12 +62,12 @@ def _of_total(grid: Hearing, balance: Balance, day_before: list[Fault]) -> list[
     if lag and (facing := lag.facing(grid.day)):
         return [grid.fault(kinds.REVERSED, grid.day)] if facing < 0 else []
     found = [] if lag and lag.leans_to_import else grid.reversals()
-    may_lack_a_cause = not balance.has_supplies and not lag  # for its export
-    if may_lack_a_cause and not found:
+    has_known_source = balance.has_supplies or bool(lag)
+    if not found and not has_known_source:
         found = _odd_export(grid, day_before)
     if not balance.has_battery:
-        found = _with_weak_signs(grid, found, day_before)
-    if not may_lack_a_cause or grid.nearby.period_ms > COARSEST_PERIOD_MS:
+        found = _with_weak_signs(grid, found, day_before, is_late=bool(lag))
+    if has_known_source or grid.nearby.period_ms > COARSEST_PERIOD_MS:
         return found
     mixed = _mixed_signs(grid, found, day_before)
     if mixed == kinds.MAY_BE_MIXED and not found and _exports_at_night(grid.nearby):
@@ -80,12 +75,12 @@ def _of_total(grid: Hearing, balance: Balance, day_before: list[Fault]) -> list[
     return (found if mixed != kinds.MIXED_SIGNS else []) + ([grid.fault(mixed, grid.day)] if mixed else [])
 
 
-def _with_weak_signs(grid: Hearing, found: list[Fault], day_before: list[Fault]) -> list[Fault]:
+def _with_weak_signs(grid: Hearing, found: list[Fault], day_before: list[Fault], is_late: bool) -> list[Fault]:
     """Coarse rows and batteries often leave a day in doubt. A clamp stays as it is, so the days beside it decide."""
     minutes = grid.nearby
     if any(fault.kind in (kinds.REVERSED, kinds.TURNING) for fault in found) or minutes.mean_w.min() >= 0:
         return found
-    kind = judge_surplus(minutes)
+    kind = judge_surplus(minutes, is_late)
     if not kind and minutes.period_ms > COARSEST_PERIOD_MS and not set_point_w(minutes.mean_w, minutes.period_ms):
         kind = judge_nights(minutes) and kinds.MAY_BE_REVERSED  # `sign` has weighed the sure ones
     if not kind:

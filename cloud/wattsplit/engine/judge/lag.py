@@ -9,14 +9,16 @@ import numpy as np
 
 from wattsplit.core.arrays import Times
 from wattsplit.core.span import DAY_MS, Span
-from wattsplit.engine.judge.battery import HELD_WITHIN_W, held_level_w
+from wattsplit.engine.judge.hearing import REACH_MS
+from wattsplit.engine.judge.hold import find_hold
 from wattsplit.engine.judge.minutes import Mask, Minutes
+from wattsplit.engine.judge.sun import import_is_sunshine
 from wattsplit.engine.mains import COARSEST_PERIOD_MS
 
 _LEAST_SHARE_HELD = 0.05  # a small battery in a large home is empty most of the time
 _LEAST_JOLT_W, _LEAST_JOLTS_EACH_WAY, _MOST_UNEVEN = 50, 4, 3
 _LEAST_USE_W, _LONGEST_USE_MINUTES = 600, 15
-_SURE_USES, _TELLING_USES, _TIMES_AS_MANY_USES = 4, 2, 3
+_LEAST_USES, _TIMES_AS_MANY_USES = 4, 3
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,7 @@ class Lag:
 
     with_import_ms: Times
     with_export_ms: Times
+    exports_sunshine: bool  # which is surer than a few uses
 
     @property
     def leans_to_import(self) -> bool:
@@ -32,26 +35,36 @@ class Lag:
 
     def facing(self, day: Span) -> int:
         """1 if the clamp faces the right way, -1 if it is reversed, and 0 if that is unclear."""
-        starts_ms, near = (self.with_import_ms, self.with_export_ms), day.widened(DAY_MS // 2)
-        near_counts = [int(np.diff(np.searchsorted(t_ms, near))[0]) for t_ms in starts_ms]
-        facing = _lead(near_counts, _SURE_USES) or _lead([len(t_ms) for t_ms in starts_ms], _SURE_USES)
-        return 0 if _lead(near_counts, _TELLING_USES) == -facing else facing  # it may have been turned since
+        if self.exports_sunshine:
+            return 1
+        # The nearest hours go first, since the clamp may have been turned.
+        for span in (day.widened(DAY_MS // 2), day.widened(REACH_MS)):
+            imports, exports = (
+                np.ptp(np.searchsorted(t_ms, span)) for t_ms in (self.with_import_ms, self.with_export_ms)
+            )
+            if max(imports, exports) >= _LEAST_USES + _TIMES_AS_MANY_USES * min(imports, exports):
+                return 1 if imports > exports else -1
+        return 0
 
 
 def find_lag(minutes: Minutes) -> Lag | None:
     """None unless the grid is often held at one level, and jolts both ways from there."""
     if minutes.period_ms > COARSEST_PERIOD_MS or minutes.low_w.min() >= 0:
         return None
-    if (level_w := held_level_w(minutes.mean_w)) is None:
+    if (hold := find_hold(minutes.mean_w)) is None:
         return None
-    is_held = np.abs(minutes.mean_w - level_w) < HELD_WITHIN_W
+    level_w, is_held = hold.level_w, hold.minutes
     is_enclosed = np.roll(is_held, 1) & np.roll(is_held, -2)  # a jolt may straddle two minutes
     rise_w, fall_w = minutes.high_w - level_w, level_w - minutes.low_w
     fewer, more = sorted(np.count_nonzero(is_enclosed & (jolt_w > _LEAST_JOLT_W)) for jolt_w in (rise_w, fall_w))
     if is_held.mean() <= _LEAST_SHARE_HELD or fewer < max(_LEAST_JOLTS_EACH_WAY, more / _MOST_UNEVEN):
         return None
     rises, falls = rise_w > _LEAST_USE_W, fall_w > _LEAST_USE_W
-    return Lag(minutes.t_ms[_brief_uses(rises, falls, is_held)], minutes.t_ms[_brief_uses(falls, rises, is_held)])
+    return Lag(
+        minutes.t_ms[_brief_uses(rises, falls, is_held)],
+        minutes.t_ms[_brief_uses(falls, rises, is_held)],
+        import_is_sunshine(minutes.t_ms, -hold.flows_w(minutes.mean_w)),
+    )
 
 
 def _brief_uses(jolts: Mask, opposite_jolts: Mask, is_held: Mask) -> Times:
@@ -61,9 +74,3 @@ def _brief_uses(jolts: Mask, opposite_jolts: Mask, is_held: Mask) -> Times:
     after = firsts[:, None] + np.arange(1, _LONGEST_USE_MINUTES)
     is_on_the_battery = (is_held[firsts - 1] | is_held[firsts - 2]) & is_held[after].any(axis=1)
     return firsts[is_on_the_battery & ~opposite_jolts[firsts] & opposite_jolts[after].any(axis=1)]
-
-
-def _lead(counts: list[int], least: int) -> int:
-    """1 if the first count is far above the second, -1 if it is far below, and otherwise 0."""
-    one, other = counts
-    return (one >= least + _TIMES_AS_MANY_USES * other) - (other >= least + _TIMES_AS_MANY_USES * one)

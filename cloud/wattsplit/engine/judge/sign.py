@@ -11,7 +11,7 @@ from wattsplit.core.arrays import Floats, Times
 from wattsplit.core.span import DAY_MS, HOUR_MS, MINUTE_MS, QUARTER_MS, Span
 from wattsplit.engine.judge import kinds
 from wattsplit.engine.judge.bare_loads import is_idle_or_negative, loads_are_negative
-from wattsplit.engine.judge.battery import HELD_WITHIN_W, set_point_w
+from wattsplit.engine.judge.battery import hold_at_set_point, set_point_w
 from wattsplit.engine.judge.minutes import (
     METER_NOISE_W,
     NIL_W,
@@ -95,14 +95,17 @@ def _is_a_home_between_lulls(minutes: Minutes) -> bool:
 
     Those come from a dead sensor, an idle spell, hidden export or a battery, and say nothing about the sign.
     """
-    is_held = np.abs(minutes.mean_w - set_point_w(minutes.mean_w, minutes.period_ms)) < HELD_WITHIN_W
-    if is_held.mean() < _LEAST_SHARE_IN_LULLS or import_is_sunshine(minutes.t_ms, -minutes.mean_w):
+    hold = hold_at_set_point(minutes.mean_w, minutes.period_ms)
+    if hold.minutes.mean() < _LEAST_SHARE_IN_LULLS:
         return False
-    rest = Minutes(minutes.rows[~is_held])
+    flows_w = hold.flows_w(minutes.mean_w)
+    rest = Minutes(minutes.rows[flows_w != 0])
     if len(rest) < _NIGHT_HOURS * 60 or np.mean(rest.mean_w < 0) < _LEAST_SHARE_NEGATIVE:
         return False
+    if import_is_sunshine(minutes.t_ms, -flows_w) or is_never_level(-rest.mean_w, rest.period_ms):
+        return False
     has_loads = _is_a_large_load(-rest.mean_w.min(), percentile(-rest.mean_w, 10))
-    return has_loads and not is_never_level(-rest.mean_w, rest.period_ms) and _Runs(rest).shows_a_reversed_home()
+    return has_loads and _Runs(rest).shows_a_reversed_home()
 
 
 def _is_standby_alone(minutes: Minutes) -> bool:

@@ -5,7 +5,7 @@ import numpy as np
 from wattsplit.core.arrays import Floats, Times, runs_of
 from wattsplit.core.span import HOUR_MS, MINUTE_MS
 from wattsplit.engine.judge import kinds, sun
-from wattsplit.engine.judge.battery import HELD_WITHIN_W, LEAST_SHARE_HELD, held_level_w
+from wattsplit.engine.judge.hold import Hold, find_hold
 from wattsplit.engine.judge.minutes import REST_MINUTES, Mask, Minutes, at_rest
 
 _LEAST_IMPORT_MINUTES, _LEAST_EXPORT_MINUTES = 60, 15
@@ -16,22 +16,25 @@ _DUSK_ROWS, _DUSK_FALLS = 3, (0.9, 0.8)  # each of the last rows is at most such
 _LEAST_DUSKS, _LEAST_SHARE_OF_DUSKS = 3, 0.4
 
 
-def judge_surplus(minutes: Minutes) -> str | None:
+def judge_surplus(minutes: Minutes, is_late: bool) -> str | None:
     """REVERSED if the grid is often held, and its import looks like sunshine while its export does not.
 
     A car that charges in the sun looks so too. So without export to compare, it is only UNEXPLAINED_IMPORT.
+    Brief export counts too, unless the battery `is_late` and so causes it.
     """
     if minutes.period_ms > HOUR_MS:
         return None
-    mean_w = minutes.mean_w - (held_level_w(minutes.mean_w) or 0.0)
-    if np.mean(np.abs(mean_w) < HELD_WITHIN_W) <= LEAST_SHARE_HELD:
+    hold = find_hold(minutes.mean_w) or Hold.at(0.0, minutes.mean_w)
+    if not hold.is_often:
         return None
+    mean_w = hold.flows_w(minutes.mean_w)
     if minutes.period_ms > REST_MINUTES * MINUTE_MS:
         rows = slice(None, None, round(minutes.period_ms / MINUTE_MS))
         kind = _by_dusks(minutes.t_ms[rows], mean_w[rows], minutes.period_ms)
     else:
         kind = _by_clouds(minutes.t_ms, mean_w)
-    has_export = np.count_nonzero(mean_w < -sun.EXPORT_W) >= _LEAST_EXPORT_MINUTES
+    exports = mean_w < -sun.EXPORT_W if is_late else ~hold.minutes & (minutes.mean_w < hold.level_w)
+    has_export = np.count_nonzero(exports) >= _LEAST_EXPORT_MINUTES
     return kinds.UNEXPLAINED_IMPORT if kind == kinds.REVERSED and not has_export else kind
 
 

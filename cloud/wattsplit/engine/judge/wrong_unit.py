@@ -9,9 +9,9 @@ from wattsplit.core.arrays import Floats, runs_of
 from wattsplit.core.recording import Recording, Track
 from wattsplit.core.span import HOUR_MS, MINUTE_MS, Span
 from wattsplit.engine.judge import kinds
-from wattsplit.engine.judge.battery import HELD_WITHIN_W
 from wattsplit.engine.judge.frozen import DAY_AND_NIGHT_MINUTES, is_clear_of_zero
 from wattsplit.engine.judge.glitches import LASTING_SPIKE_W, SPIKE_W
+from wattsplit.engine.judge.hold import HELD_WITHIN_W
 from wattsplit.engine.judge.minutes import LEAST_BASE_LOAD_W, Minutes, percentile
 from wattsplit.engine.judge.phases import PHASE_LABELS, means_w
 from wattsplit.engine.model import Fault
@@ -121,8 +121,8 @@ def _is_a_home_in_kw(readings: Floats) -> bool:
 
 
 def _is_noise(means: Floats) -> bool:
-    """Whether each mean is as far from the one before it as from any other, a few outliers aside."""
-    means = means.clip(percentile(means, 2), percentile(means, 98))
+    """Whether each mean is as far from the one before it as from any other, outliers aside."""
+    means = means.clip(percentile(means, 10), percentile(means, 90))
     return bool(np.mean(np.diff(means) ** 2) > _LEAST_JUMPINESS_OF_NOISE * 2 * np.var(means))
 
 
