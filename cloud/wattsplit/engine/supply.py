@@ -4,11 +4,14 @@ from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.ndimage import median_filter
 
 from wattsplit.core.arrays import Floats, Times
 from wattsplit.core.span import DAY_MS, HOUR_MS, MINUTE_MS
 from wattsplit.engine.judge.battery import set_point_w
-from wattsplit.engine.judge.hold import HELD_WITHIN_W
+from wattsplit.engine.judge.hold import HELD_WITHIN_W, Hold
+from wattsplit.engine.judge.lag import find_lag
+from wattsplit.engine.judge.minutes import Minutes
 from wattsplit.engine.judge.sun import EXPORT_W, export_follows_the_sun
 from wattsplit.engine.mains import Mains
 from wattsplit.engine.model import Supply
@@ -16,6 +19,7 @@ from wattsplit_shared.channel import BATTERY
 
 _DAY_S = DAY_MS / 1000
 _DAYLIGHT_HALF_MS = 8 * HOUR_MS
+_LASTING_MINUTES = 21
 _MIN_SHARE_AT_ZERO = 0.15
 _OVERSHOOT_W = 3  # beyond an idle meter's noise
 _MIN_SHARE_OVERSHOOTING = 0.15  # of the minutes at zero
@@ -31,13 +35,16 @@ def assess_supply(mains: Mains, before: Supply) -> Supply:
         return before
     mean_w = mains.consumption.joules(minute_ms, minute_ms + MINUTE_MS) * 1000 / mains.minutes["covered_ms"]
     mean_w -= set_point_w(mean_w, mains.period_ms)
+    has_late_battery = not mains.steps_of(BATTERY) and find_lag(Minutes(mains.minutes)) is not None
+    has_jolts = has_late_battery or (mean_w.min() < -EXPORT_W and Hold.at(0.0, mean_w).is_often)
+    lasting_w = median_filter(mean_w, _LASTING_MINUTES) if has_jolts else mean_w  # a jolt into export is no sunshine
     # Panels stay on the roof through a dark month. But export that has since been judged a fault is no evidence.
     is_seen_again = minute_ms[0] <= before.solar_seen_ms <= minute_ms[-1]
     is_forgotten = is_seen_again or not before.solar_seen_ms or len(mains.recording.tracks) > 1 + len(mains.phases)
     supply = Supply() if is_forgotten else before
-    if export_follows_the_sun(minute_ms, mean_w, mains.period_ms):
-        supply = _hidden_solar(minute_ms, mean_w)
-    return replace(supply, hidden_battery=_hides_a_battery(mains, mean_w, supply))
+    if export_follows_the_sun(minute_ms, lasting_w, mains.period_ms):
+        supply = _hidden_solar(minute_ms, lasting_w)
+    return replace(supply, hidden_battery=has_late_battery or _hides_a_battery(mains, mean_w, supply))
 
 
 def _hidden_solar(minute_ms: Times, mean_w: Floats) -> Supply:
