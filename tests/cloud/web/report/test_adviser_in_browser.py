@@ -19,8 +19,10 @@ def test_an_adviser_uploads_prices_sorts_and_renames(page, base, service):  # no
     page.get_by_label("Time zone of the new homes").fill("Europe/London")
     press(page, "Upload")
     expect(page.locator("#receipt")).to_contain_text("Stored the readings of 2 meters. New homes: 2.", timeout=120_000)
+    expect(page.get_by_role("button", name="Upload", exact=True)).to_be_enabled()  # for the next file
+    expect(page.get_by_role("button", name="Upload", exact=True)).to_be_focused()
 
-    page.reload()
+    page.get_by_role("link", name="Set their tariff").click()
     page.get_by_label("M1").uncheck()
     page.get_by_label("Valid from").fill("2025-01-01")
     page.get_by_label("Standard price").fill("25p")

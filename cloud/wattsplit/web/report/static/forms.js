@@ -101,6 +101,7 @@ const AFTERWARDS = {
     dialog.showModal();
   },
 };
+const LEAVE_THE_PAGE = ["", "go", "corrected", "noted"];
 
 document.addEventListener("submit", async (event) => {
   const form = event.target;
@@ -119,7 +120,7 @@ document.addEventListener("submit", async (event) => {
     const done = CONFIRMATIONS[button.textContent.trim().split(" ")[0]] ?? (form.dataset.api.startsWith("DELETE") ? "Done" : "Saved");
     if (name === "" || name === "go") confirmOnNextPage(done, form); // the others show what happened
     AFTERWARDS[name](answer, argument);
-    if (name !== "show") await new Promise((resolve) => addEventListener("pageshow", resolve)); // no second tap meanwhile
+    if (LEAVE_THE_PAGE.includes(name)) await new Promise((resolve) => addEventListener("pageshow", resolve)); // no second tap meanwhile
   } catch (error) {
     const message = error instanceof TypeError ? "the service cannot be reached" : error.message;
     form.append(make("p", { className: "error", role: "alert" }, message));

@@ -36,9 +36,11 @@ AFTERWARDS.uploaded = ({ stored, skipped, notes }) => {
     return make("li", {}, make("details", {}, summary, make("ul", { className: "understood" }, ...listItems([...understood, ...notes]))));
   });
   receipt.querySelector("[data-meters]").replaceChildren(...refused, ...taken);
+  receipt.querySelector("[data-for-new-homes]").hidden = !counts["New homes"];
   receipt.hidden = false;
   receipt.scrollIntoView({ block: "nearest" });
 };
+document.querySelector("#readings form")?.addEventListener("submit", () => (document.getElementById("receipt").hidden = true));
 
 const OWN_ANSWERS = {
   "ignore_columns=true": "Import without that column",
