@@ -149,6 +149,10 @@ def with_a_hunting_battery_in_coarse_rows(meter: Meter, rng: np.random.Generator
     return in_coarse_rows(with_a_hunting_battery(meter, rng), int(rng.choice([5, 15, 30, 60])) * MINUTE_MS)
 
 
+def with_a_hunting_battery_at_a_slow_pace(meter: Meter, rng: np.random.Generator) -> Meter:
+    return with_a_hunting_battery(at_a_slow_pace(meter, rng), rng)
+
+
 def with_a_hunting_battery_on_one_phase(meter: Meter, rng: np.random.Generator) -> Meter:
     """Each phase carries half of the home's loads of another time."""
     phases_w = [(np.roll(meter.true_w, rng.integers(len(meter.t_ms))) / 2).round() for _ in range(3)]
@@ -497,6 +501,7 @@ SOUND: list[Change] = [
     with_solar_and_a_late_battery,
     with_a_hunting_battery,
     with_a_hunting_battery_in_coarse_rows,
+    with_a_hunting_battery_at_a_slow_pace,
     with_a_hunting_battery_on_one_phase,
     with_solar_and_an_idle_spell,
     with_a_battery_that_sells,

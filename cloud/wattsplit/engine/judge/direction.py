@@ -60,7 +60,7 @@ def _of_total(grid: Hearing, balance: Balance, day_before: list[Fault]) -> list[
         return found
     lag = find_lag(grid.nearby)
     if lag and (facing := lag.facing(grid.day)):
-        return [grid.fault(kinds.REVERSED, grid.day)] if facing < 0 else []
+        return [grid.fault(kinds.REVERSED, grid.day)] if facing < 0 and not balance.has_battery else []
     found = [] if lag and lag.leans_to_import else grid.reversals()
     has_known_source = balance.has_supplies or bool(lag)
     if not found and not has_known_source:

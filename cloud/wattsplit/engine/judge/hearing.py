@@ -62,7 +62,9 @@ class Hearing:
             return []
         if self.step_wh and sign.never_imports(self.nearby):  # its minutes at 0 W hide a night from the other rules
             return [self.fault(kinds.REVERSED, self.day)]
-        faults = (self.fault(*found) for found in sign.find_reversals(self.nearby, self.day))
+        faults = (
+            self.fault(*found) for found in sign.find_reversals(self.nearby, self.day, self.channel.phase == WHOLE)
+        )
         return [fault for fault in faults if fault.start_ms < fault.end_ms]
 
     def _spikes(self, explained: list[Fault]) -> list[Fault]:

@@ -13,6 +13,7 @@ SLIGHT_W, LARGE_FLOW_W = 150, 300  # the furthest set point, and more than a fri
 LEAST_SHARE_HELD = 0.15
 
 _TIMES_THE_FLICKER, _MOST_FLICKER_W = 3, 40
+_APART_MINUTES = 2  # so that they are two readings, even on a slow meter
 _LEAST_SHARE_WITHIN = 0.7  # of the minutes that are up to twice as far off
 _LEVEL_STEP_W = 5
 _LEVELS_W = np.arange(-SLIGHT_W, SLIGHT_W + 1, _LEVEL_STEP_W)
@@ -33,7 +34,8 @@ class Hold:
         """A battery's control hunts around its level, and the more it does, the further a held minute may be."""
         off_w = np.abs(mean_w - level_w)
         is_slight = off_w < SLIGHT_W
-        changes_w = np.abs(np.diff(mean_w))[is_slight[1:] & is_slight[:-1]]
+        later, earlier = slice(_APART_MINUTES, None), slice(-_APART_MINUTES)
+        changes_w = np.abs(mean_w[later] - mean_w[earlier])[is_slight[later] & is_slight[earlier]]
         flicker_w = min(percentile(changes_w, 50), _MOST_FLICKER_W) if len(changes_w) else 0.0
         within_w = max(HELD_WITHIN_W, _TIMES_THE_FLICKER * flicker_w)
         # Wind or restless loads flicker too, but are as often a little further off.

@@ -7,18 +7,19 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from wattsplit.core.arrays import Times
+from wattsplit.core.arrays import Floats, Times
 from wattsplit.core.span import DAY_MS, Span
 from wattsplit.engine.judge.hearing import REACH_MS
 from wattsplit.engine.judge.hold import find_hold
 from wattsplit.engine.judge.minutes import Mask, Minutes
-from wattsplit.engine.judge.sun import import_is_sunshine
+from wattsplit.engine.judge.sun import import_is_sunshine, spares_the_night
 from wattsplit.engine.mains import COARSEST_PERIOD_MS
 
 _LEAST_SHARE_HELD = 0.05  # a small battery in a large home is empty most of the time
 _LEAST_JOLT_W, _LEAST_JOLTS_EACH_WAY, _MOST_UNEVEN = 50, 4, 3
 _LEAST_USE_W, _LONGEST_USE_MINUTES = 600, 15
 _LEAST_USES, _TIMES_AS_MANY_USES = 4, 3
+_TIMES_AS_MUCH_IMPORT = 3
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,7 @@ class Lag:
 
     with_import_ms: Times
     with_export_ms: Times
-    exports_sunshine: bool  # which is surer than a few uses
+    flows_face_right: bool  # which is surer than a few uses
 
     @property
     def leans_to_import(self) -> bool:
@@ -35,7 +36,7 @@ class Lag:
 
     def facing(self, day: Span) -> int:
         """1 if the clamp faces the right way, -1 if it is reversed, and 0 if that is unclear."""
-        if self.exports_sunshine:
+        if self.flows_face_right:
             return 1
         # The nearest hours go first, since the clamp may have been turned.
         for span in (day.widened(DAY_MS // 2), day.widened(REACH_MS)):
@@ -63,8 +64,15 @@ def find_lag(minutes: Minutes) -> Lag | None:
     return Lag(
         minutes.t_ms[_brief_uses(rises, falls, is_held)],
         minutes.t_ms[_brief_uses(falls, rises, is_held)],
-        import_is_sunshine(minutes.t_ms, -hold.flows_w(minutes.mean_w)),
+        _face_right(minutes.t_ms, hold.flows_w(minutes.mean_w)),
     )
+
+
+def _face_right(t_ms: Times, flows_w: Floats) -> bool:
+    """Whether the lasting export is sunshine, or the home mostly imports, by night and by day."""
+    imports, exports = flows_w > 0, flows_w < 0
+    mostly_imports = np.count_nonzero(imports) > _TIMES_AS_MUCH_IMPORT * np.count_nonzero(exports)
+    return import_is_sunshine(t_ms, -flows_w) or bool(mostly_imports and not spares_the_night(t_ms[imports]))
 
 
 def _brief_uses(jolts: Mask, opposite_jolts: Mask, is_held: Mask) -> Times:

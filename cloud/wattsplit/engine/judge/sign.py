@@ -59,12 +59,13 @@ _LEAST_SHARE_IN_LULLS, _LEAST_SHARE_NEGATIVE = 0.05, 0.97  # of all minutes, and
 _LEAST_STANDBY_MS, _COARSEST_PERIOD_TO_SEE_LAG_MS = 3 * DAY_MS, 8500
 
 
-def find_reversals(minutes: Minutes, day: Span) -> list[tuple[str, Span]]:
+def find_reversals(minutes: Minutes, day: Span, is_total: bool = True) -> list[tuple[str, Span]]:
     """The REVERSED and TURNING stretches. The first and the last extend to the ends of the day at least."""
     period_ms = minutes.period_ms
     if period_ms > LONGEST_ROW_WITHIN_A_NIGHT_MS:
         return []
-    if loads_are_negative(minutes) or _is_a_home_between_lulls(minutes):
+    # On a phase, the lulls may be the nights of an inverter that has it to itself.
+    if loads_are_negative(minutes) or (is_total and _is_a_home_between_lulls(minutes)):
         return [(kinds.REVERSED, day)]
     if is_idle_or_negative(minutes):
         return []
