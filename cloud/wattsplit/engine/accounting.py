@@ -9,7 +9,7 @@ from wattsplit.engine.judge.minutes import Minutes
 from wattsplit.engine.mains import Mains
 from wattsplit.engine.model import Supply
 from wattsplit.engine.steps import Steps, all_times
-from wattsplit.engine.supply import hidden_supply_j, is_obscured
+from wattsplit.engine.supply import hidden_supply_j, is_obscured, while_the_battery_is_empty
 from wattsplit.engine.usage import JOULES_PER_KWH, PIECE, QUARTER, Energy, Usage, make_rows, power_of
 from wattsplit_shared.channel import BATTERY, SOLAR
 
@@ -40,7 +40,10 @@ def account(mains: Mains, runs: Rows, pieces: Rows, supply: Supply, span: Span) 
         measured_j = import_j
     load_j = np.array([per_minute_j(loads[key]) * mains.power_factor for key in ids]).reshape(len(ids), len(minute_ms))
     level_w = np.maximum(measured_j / covered_s - _switching_w(mains) * mains.power_factor, 0.0)
-    base_j = _always_on_w(minute_ms, level_w, ~obscured & (export_j <= solar_j + battery_j)) * covered_s
+    shows_base_load = ~obscured & (export_j <= solar_j + battery_j)
+    if supply.hidden_battery:
+        shows_base_load = while_the_battery_is_empty(shows_base_load, level_w)
+    base_j = _always_on_w(minute_ms, level_w, shows_base_load) * covered_s
     # Behind unmeasured solar, the home used at least what was recognised.
     unseen_j = np.maximum(load_j.sum(axis=0) + base_j - measured_j, 0.0) * obscured
     total_j = measured_j + hidden_supply_j(unseen_j, mains, supply)

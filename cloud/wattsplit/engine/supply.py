@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.ndimage import median_filter
+from scipy.ndimage import binary_opening, median_filter
 
 from wattsplit.core.arrays import Floats, Times
 from wattsplit.core.span import DAY_MS, HOUR_MS, MINUTE_MS
@@ -20,6 +20,7 @@ from wattsplit_shared.channel import BATTERY
 _DAY_S = DAY_MS / 1000
 _DAYLIGHT_HALF_MS = 8 * HOUR_MS
 _LASTING_MINUTES = 21
+_LEAST_EMPTY_MINUTES, _LEAST_CHARGING_W = 240, 1000
 _MIN_SHARE_AT_ZERO = 0.15
 _OVERSHOOT_W = 3  # beyond an idle meter's noise
 _MIN_SHARE_OVERSHOOTING = 0.15  # of the minutes at zero
@@ -100,6 +101,11 @@ def is_obscured(minute_ms: Times, mains: Mains, supply: Supply) -> NDArray[np.bo
     return obscured
 
 
+def while_the_battery_is_empty(imports: NDArray[np.bool_], level_w: Floats) -> NDArray[np.bool_]:
+    """Of the minutes with import. The others show only what a large load needs beyond the battery, or its charging."""
+    return np.asarray(binary_opening(imports, np.ones(_LEAST_EMPTY_MINUTES)) & (level_w < _LEAST_CHARGING_W))
+
+
 def supply_notes(supply: Supply) -> list[str]:
     notes = []
     if supply.solar_noon_s is not None:
@@ -110,7 +116,7 @@ def supply_notes(supply: Supply) -> list[str]:
         )
     if supply.hidden_battery:
         notes.append(
-            "A battery seems to hold the grid at zero. What ran on the battery cannot be known. "
-            "Add it as a battery channel to see everything."
+            "A battery seems to hold the grid at zero. What ran on the battery cannot be known, and always-on "
+            "counts only on days when it is empty for hours. Add it as a battery channel to see everything."
         )
     return notes

@@ -69,7 +69,7 @@ def compare(recent: Recent) -> list[Comparison]:
 
 def compare_always_on(recent: Recent) -> Comparison | None:
     daily_kwh = recent.days.always_on_kwh[recent.days.within(recent.last(LATELY_DAYS))]
-    if not len(daily_kwh):
+    if not len(daily_kwh) or recent.history.model.supply.hidden_battery:  # it hides the base load on most days
         return None
     own_w, region = float(np.median(daily_kwh)) / KWH_A_DAY_PER_W, _region(recent)
     is_coarse = not len(recent.runs) and not recent.watch.seen_ms(recent.span)

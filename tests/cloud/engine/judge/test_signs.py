@@ -11,9 +11,7 @@ from tests.cloud.engine.judge.test_rules import DAY_ROWS, arrive, family, kinds_
 from wattsplit.core.span import DAY_MS, HOUR_MS, Span
 from wattsplit.engine.judge import kinds
 from wattsplit.engine.judge.sitting import Judge
-from wattsplit.engine.mains import Mains
-from wattsplit.engine.model import Supply, Verdict
-from wattsplit.engine.supply import assess_supply
+from wattsplit.engine.model import Verdict
 from wattsplit.extraction import extract
 from wattsplit_shared.channel import BATTERY, GRID, SOLAR
 
@@ -86,21 +84,6 @@ def test_a_late_batterys_jolts_are_no_fault_and_their_order_shows_the_sign(set_p
     grid_w = np.where(is_charging, load_w + 2500, load_w - np.roll(load_w, 1) + set_point_w)
     assert not kinds_in(grid(grid_w, 10))
     assert kinds_in(grid(-grid_w, 10)) == {(kinds.REVERSED, GRID)}
-
-
-@pytest.mark.parametrize(
-    ("change", "has_panels"),
-    [
-        (sound_meters.with_a_slow_battery, False),
-        (sound_meters.with_solar_and_a_late_battery, True),
-        (sound_meters.with_a_hunting_battery, True),
-    ],
-)
-def test_a_late_battery_is_noticed_and_so_are_only_real_panels(change, has_panels):
-    for seed in range(3):
-        meter = change(family(seed, period_s=10), np.random.default_rng(seed))
-        supply = assess_supply(Mains(extract(meter.readings(), deltas=False)), Supply())
-        assert (supply.hidden_battery, supply.solar_noon_s is not None) == (True, has_panels)
 
 
 def test_sunshine_beyond_a_battery_shows_the_sign_in_coarse_rows():

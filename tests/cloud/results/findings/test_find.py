@@ -6,7 +6,7 @@ import pytest
 
 from tests.cloud.results.findings.known_home import EstimatedHome, KnownHome, at, burst, daily, fridge
 from wattsplit.core.span import DAY_MS, HOUR_MS
-from wattsplit.engine.model import Estimate
+from wattsplit.engine.model import Estimate, Supply
 from wattsplit.engine.settings import Settings
 from wattsplit.results.findings import Recent, find
 from wattsplit.results.findings.finding import CHANGE_KINDS
@@ -54,6 +54,12 @@ def test_always_on_that_has_crept_up_is_priced_by_the_rise():
     assert finding.yearly_kwh == pytest.approx(438.3)
     assert "100 W" in finding.evidence
     assert "150 W" in finding.evidence
+
+
+def test_nothing_is_said_of_always_on_behind_a_battery_that_is_not_measured():
+    home = EstimatedHome(70, always_on=lambda day, hour: 100 + 50 * (day >= 45))
+    home.model = replace(home.model, supply=Supply(hidden_battery=True))
+    assert not {"always_on", "always_on_creep"} & set(found(home))
 
 
 def test_a_few_busy_days_are_no_creep():
