@@ -64,7 +64,8 @@ class Rise:
         is_large = rise_kwh >= max(least_kwh, least_growth * was_kwh)
         is_clear = step_kwh[best] >= _STANDARD_ERRORS * standard_error(clipped_kwh[before], clipped_kwh[after])
         goes_on = kwh[after][-_FEWEST_DAYS_AFTER:].mean() >= was_kwh + rise_kwh / 2
-        return rise if is_recent and is_large and is_clear and goes_on else None
+        is_doubtful = recent.may_be_the_weather(rise_kwh, rise.of_mean(days.export_kwh))
+        return rise if is_recent and is_large and is_clear and goes_on and not is_doubtful else None
 
     def of_mean(self, kwh: Floats) -> float:
         """By how much that daily energy has risen."""

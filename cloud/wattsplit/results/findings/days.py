@@ -25,13 +25,14 @@ class Days:
     total_kwh: Floats
     always_on_kwh: Floats
     other_kwh: Floats
+    export_kwh: Floats
     appliance_kwh: dict[int, Floats]
 
     @classmethod
     def of(cls, energy: Energy, clock: Clock) -> "Days":
         quarters = energy.quarters
         if not len(quarters):
-            return cls(np.empty(0, np.int64), np.empty(0), np.empty(0), np.empty(0), np.empty(0), {})
+            return cls(np.empty(0, np.int64), np.empty(0), np.empty(0), np.empty(0), np.empty(0), np.empty(0), {})
         wall_ms = clock.wall_ms(quarters["t_ms"])
         firsts = np.flatnonzero(np.diff(wall_ms // DAY_MS, prepend=-1))
         covered = np.add.reduceat(quarters["covered_s"], firsts) * 1000 / DAY_MS
@@ -46,6 +47,7 @@ class Days:
             daily(quarters["total_kwh"]),
             daily(quarters["always_on_kwh"]),
             daily(energy.other_kwh),
+            daily(quarters["export_kwh"]),
             dict(zip(energy.appliance_ids.tolist(), daily(energy.appliance_kwh), strict=True)),
         )
 

@@ -130,6 +130,12 @@ class Recent:
     def amount(self, kwh: float, appliance: Appliance | None = None) -> str:
         return amount(kwh, self.cost(kwh, appliance), self.tariffs.currency)
 
+    def may_be_the_weather(self, rise_kwh: float, export_rise_kwh: float) -> bool:
+        """Whether a change in the use that the meter sees may come from a battery or panels that nothing measures."""
+        supply = self.history.model.supply
+        export_opposes = rise_kwh * export_rise_kwh < 0 and 2 * abs(export_rise_kwh) > abs(rise_kwh)
+        return supply.hidden_battery or (supply.solar_noon_s is not None and export_opposes)
+
     def finding(
         self,
         kind: FindingKind,

@@ -73,6 +73,8 @@ def measure_saving(recent: Recent, mark: Mark) -> Saving | None:
     both = f"{words.kwh(was_kwh.mean())} a day before, and {words.kwh(now_kwh.mean())} in the {count} days since"
     if abs(fall_kwh) <= max(_STANDARD_ERRORS * standard_error(was_kwh, now_kwh), _LEAST_CHANGE * was_kwh.mean()):
         return Saving("unchanged", f"No clear change: {both}.", count)
+    if recent.may_be_the_weather(-fall_kwh, float(after.export_kwh.mean() - before.export_kwh.mean())):
+        return Saving("unknown", "The change may come from the solar or the battery, which are not measured.", count)
     is_gone = appliance is not None and now_kwh.mean() < _GONE_BELOW * was_kwh.mean()
     if is_gone and before.total_kwh.mean() - after.total_kwh.mean() < fall_kwh / 2:
         return Saving("unknown", "It is no longer seen, but the home's total has not fallen to match.", count)

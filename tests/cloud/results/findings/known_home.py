@@ -79,7 +79,7 @@ class EstimatedHome(Analysis):
 
     _left_out = ()
 
-    def __init__(self, days, *, always_on=lambda day, hour: 100, other=None, **uses):
+    def __init__(self, days, *, always_on=lambda day, hour: 100, other=None, export=lambda day, hour: 0, **uses):
         t_ms = np.arange(START_MS, at(days), QUARTER_MS)
         day, hour = (t_ms - START_MS) // DAY_MS, t_ms % DAY_MS / HOUR_MS
         noise_w = np.random.default_rng(0).uniform(100, 300, day[-1] + 1)[day]
@@ -89,7 +89,7 @@ class EstimatedHome(Analysis):
             for use in (always_on, other or (lambda day, hour: noise_w), *map(uses.get, kinds))
         )
         total_kwh = base_kwh + other_kwh + sum(appliance_kwh)
-        quarters = make_rows(QUARTER, t_ms, 900, total_kwh, total_kwh, 0, 0, base_kwh)
+        quarters = make_rows(QUARTER, t_ms, 900, total_kwh, total_kwh, export(day, hour) / 4000, 0, base_kwh)
         ids = np.array([IDS[kind] for kind in kinds], np.int64)
         energy = Energy(quarters, ids, np.reshape(appliance_kwh, (len(ids), len(t_ms))).T)
         self.extent, self.settings, self._recording = Span(START_MS, at(days)), Settings(), Recording({})

@@ -166,6 +166,24 @@ def test_a_jump_needs_no_appliances_and_says_when_the_extra_is_used():
     assert "mostly between 02:00 and 04:00" in found(home)["jump"].evidence
 
 
+@pytest.mark.parametrize(
+    ("supply", "export_after_w", "is_told"),
+    [
+        (Supply(solar_noon_s=43_200), 600, True),
+        (Supply(solar_noon_s=43_200), 100, False),
+        (Supply(hidden_battery=True), 600, False),
+    ],
+)
+def test_less_from_unmeasured_panels_or_a_battery_is_no_jump(supply, export_after_w, is_told):
+    home = EstimatedHome(
+        60,
+        other=lambda day, hour: 200 + day % 3 * 20 + 200 * (day >= 45),
+        export=lambda day, hour: np.where(day < 45, 600, export_after_w),
+    )
+    home.model = replace(home.model, supply=supply)
+    assert ("jump" in found(home)) == is_told
+
+
 def test_a_rise_that_last_year_had_too_is_the_season():
     def winter_w(day, hour):
         return 200 + day % 3 * 20 + 400 * (day % 365 < 60)

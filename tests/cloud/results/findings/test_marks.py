@@ -8,6 +8,7 @@ import pytest
 from tests.cloud.results.findings.known_home import EstimatedHome, KnownHome, at, fridge
 from tests.cloud.service.live.stored_home import store_results
 from tests.stack import add_home, add_token, bearer
+from wattsplit.engine.model import Supply
 from wattsplit.results.findings import Recent, find, find_urgent
 from wattsplit.results.findings.marks import Mark
 from wattsplit.results.findings.savings import measure_saving
@@ -31,6 +32,14 @@ def test_the_saving_is_what_the_readings_show():
     assert saved.text.endswith("That is €131 a year.")
     risen = saving("always_on", EstimatedHome(50, always_on=lambda day, hour: 150 + 50 * (day >= 30)))
     assert (risen.verdict, risen.kwh) == ("risen", -24)
+
+
+def test_more_sunshine_on_unmeasured_panels_is_no_saving():
+    home = EstimatedHome(
+        50, always_on=lambda day, hour: 150 - 50 * (day >= 30), export=lambda day, hour: 300 * (day >= 30)
+    )
+    home.model = replace(home.model, supply=Supply(solar_noon_s=43_200))
+    assert saving("always_on", home).verdict == "unknown"
 
 
 def test_a_difference_within_the_days_scatter_is_no_saving():
