@@ -42,9 +42,9 @@ def faults_of_sign(
         return faults + of_phases
     of_total = _of_total(grid, balance, day_before)
     if not of_total:  # the other phases may use all that a lone appliance seems to give
-        of_total = [
-            fault for phase in phases if is_idle_or_negative(phase.nearby) for fault in _unexplained_export(phase)
-        ]
+        mended = {fault.channel for fault in of_phases}
+        lone = (one for one in phases if one.channel.label not in mended and is_idle_or_negative(one.nearby))
+        of_total = [fault for phase in lone for fault in _unexplained_export(phase)]
     return faults + of_phases + of_total
 
 

@@ -110,6 +110,12 @@ def test_one_appliance_on_a_reversed_phase_is_turned_or_else_told(load_w, every_
     assert kinds_in(*on_a_second_phase(-phase_w)) == {(kind, "grid.l2")}
 
 
+def test_a_phase_that_is_turned_is_not_also_told_where_the_total_is_measured_apart():
+    car_w = 3600.0 * ((np.arange(7 * DAY_ROWS) - 600) % 1000 < 200)
+    series = [grid(900 + 2 * plain_w(7) + car_w, 60), grid(plain_w(7), 60, phase=1), grid(-car_w, 60, phase=2)]
+    assert kinds_in(*series) == {(kinds.REVERSED, "grid.l2")}
+
+
 def test_the_days_between_two_charges_of_a_car_on_its_own_phase_are_no_dropout():
     phase_w = np.zeros(7 * DAY_ROWS)
     for start in (600, 8400):
