@@ -138,16 +138,18 @@ def false_zeros(meter: Meter, rng: np.random.Generator) -> Meter:
     return replace(meter, given_w=np.where(dropped, 0.0, meter.given_w), kind=kinds.FALSE_ZEROS)
 
 
-def dropout(meter: Meter, rng: np.random.Generator) -> Meter:
+def _dropped(meter: Meter, rows: slice) -> Meter:
     given_w = meter.given_w.copy()
-    given_w[meter.stretch(rng, 10 * MINUTE_MS, 8 * HOUR_MS)] = 0
+    given_w[rows] = 0
     return replace(meter, given_w=given_w, kind=kinds.DROPOUT)
+
+
+def dropout(meter: Meter, rng: np.random.Generator) -> Meter:
+    return _dropped(meter, meter.stretch(rng, 10 * MINUTE_MS, 8 * HOUR_MS))
 
 
 def long_dropout(meter: Meter, rng: np.random.Generator) -> Meter:
-    given_w = meter.given_w.copy()
-    given_w[meter.stretch(rng, 20 * HOUR_MS, 50 * HOUR_MS)] = 0
-    return replace(meter, given_w=given_w, kind=kinds.DROPOUT)
+    return _dropped(meter, meter.stretch(rng, 20 * HOUR_MS, 50 * HOUR_MS))
 
 
 def minus_ones(meter: Meter, rng: np.random.Generator) -> Meter:
@@ -311,19 +313,16 @@ def following_battery_in_kilowatts(meter: Meter, rng: np.random.Generator) -> Me
 
 
 def dropout_where_export_shows_as_zero(meter: Meter, rng: np.random.Generator) -> Meter:
-    given_w = (hiding := sound.with_export_shown_as_zero(meter, rng)).given_w.copy()
-    given_w[meter.stretch(rng, 12 * HOUR_MS, 60 * HOUR_MS)] = 0
-    return replace(hiding, given_w=given_w, kind=kinds.DROPOUT)
+    return _dropped(sound.with_export_shown_as_zero(meter, rng), meter.stretch(rng, 12 * HOUR_MS, 60 * HOUR_MS))
 
 
 def dropout_by_day_where_export_shows_as_zero(meter: Meter, rng: np.random.Generator) -> Meter:
     """Of 30 minutes to 6 hours. It begins while the sun shines and the home imports."""
-    given_w = (hiding := sound.with_export_shown_as_zero(meter, rng)).given_w.copy()
+    hiding = sound.with_export_shown_as_zero(meter, rng)
     length = int(rng.uniform(0.5, 6) * HOUR_MS / meter.period_ms)
-    is_sunny = given_w < meter.true_w - 1
-    first = rng.choice(np.flatnonzero(is_sunny[:-length] & is_sunny[length:] & (given_w[:-length] > 0)))
-    given_w[first : first + length] = 0
-    return replace(hiding, given_w=given_w, kind=kinds.DROPOUT)
+    is_sunny = hiding.given_w < meter.true_w - 1
+    first = rng.choice(np.flatnonzero(is_sunny[:-length] & is_sunny[length:] & (hiding.given_w[:-length] > 0)))
+    return _dropped(hiding, slice(first, first + length))
 
 
 def many_spikes_in_slow_readings(meter: Meter, rng: np.random.Generator) -> Meter:

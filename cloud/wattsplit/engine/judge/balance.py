@@ -1,5 +1,7 @@
 """The signs of the grid, the solar and the battery. With each one right, their sum is what the home uses."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from wattsplit.core.arrays import Floats
@@ -40,8 +42,9 @@ class Balance:
         self._batteries_w = {track.channel.label: means_w(track, minutes.t_ms) for track in batteries}
         self.of_batteries: list[Fault] = []
         # By day alone, a battery may be charging from panels that nothing measures.
-        for label in self._batteries_w if len(minutes) >= DAY_AND_NIGHT_MINUTES else ():
-            self._mend_battery(label)
+        if len(minutes) >= DAY_AND_NIGHT_MINUTES:
+            for label in self._batteries_w:
+                self._mend_battery(label)
 
     def of_grid(self) -> list[Fault]:
         minutes = self._grid.nearby
@@ -64,7 +67,7 @@ class Balance:
         return sum(self._batteries_w.values(), self._solar_w)
 
     def _of_the_day(self, label: str, found: list[tuple[str, Span]]) -> list[Fault]:
-        faults = (Fault(kind, label, *span.within(self._grid.day)) for kind, span in found)
+        faults = (replace(self._grid.fault(kind, span), channel=label) for kind, span in found)
         return [fault for fault in faults if fault.start_ms < fault.end_ms]
 
 

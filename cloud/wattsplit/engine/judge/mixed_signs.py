@@ -11,7 +11,8 @@ from scipy.ndimage import maximum_filter1d, median_filter, minimum_filter1d
 from wattsplit.core.arrays import Floats, Times
 from wattsplit.core.span import HOUR_MS, MINUTE_MS
 from wattsplit.engine.judge import kinds, sun
-from wattsplit.engine.judge.battery import is_often_held, set_point_w
+from wattsplit.engine.judge.battery import set_point_w
+from wattsplit.engine.judge.hold import Hold
 from wattsplit.engine.judge.minutes import Mask, runs_of_equal
 from wattsplit.engine.steps import Steps
 
@@ -62,7 +63,7 @@ def find_backward_loads(readings: Steps, minute_ms: Times, mean_w: Floats) -> st
         _PRIOR
         + _PER_SHARE_GLIDING * _more_gliding_in_export(minute_ms, mean_w, by_day)
         + _IF_BY_DAY * by_day
-        + _IF_OFTEN_HELD * is_often_held(mean_w, MINUTE_MS)
+        + _IF_OFTEN_HELD * Hold.at(0.0, mean_w).is_often
         + _PER_DEEP_RUN * np.log1p(np.count_nonzero(is_backward & is_deep))
         + _PER_LIKE_START * np.log1p(_most_of_one_size(-change_w[falls][is_start]))
         + _PER_LATE_MATCH * np.log1p(np.count_nonzero(is_late))

@@ -11,7 +11,8 @@ from wattsplit.core.arrays import Floats, Times
 from wattsplit.core.span import DAY_MS, HOUR_MS, MINUTE_MS, QUARTER_MS, Span
 from wattsplit.engine.judge import kinds
 from wattsplit.engine.judge.bare_loads import is_idle_or_negative, loads_are_negative
-from wattsplit.engine.judge.battery import hold_at_set_point, set_point_w
+from wattsplit.engine.judge.battery import hold_at_set_point
+from wattsplit.engine.judge.hold import Hold
 from wattsplit.engine.judge.minutes import (
     METER_NOISE_W,
     NIL_W,
@@ -64,8 +65,9 @@ def find_reversals(minutes: Minutes, day: Span, is_total: bool = True) -> list[t
     period_ms = minutes.period_ms
     if period_ms > LONGEST_ROW_WITHIN_A_NIGHT_MS:
         return []
+    hold = hold_at_set_point(minutes.mean_w, period_ms)
     # On a phase, the lulls may be the nights of an inverter that has it to itself.
-    if loads_are_negative(minutes) or (is_total and _is_a_home_between_lulls(minutes)):
+    if loads_are_negative(minutes) or (is_total and _is_a_home_between_lulls(minutes, hold)):
         return [(kinds.REVERSED, day)]
     if is_idle_or_negative(minutes):
         return []
@@ -75,8 +77,8 @@ def find_reversals(minutes: Minutes, day: Span, is_total: bool = True) -> list[t
     facing = runs.facing()
     if _REVERSED not in facing:
         is_reversed = _rests_only_when_negative(minutes, day) or judge_nights(minutes) == kinds.REVERSED
-        return [(kinds.REVERSED, day)] if is_reversed and not set_point_w(minutes.mean_w, period_ms) else []
-    if set_point_w(minutes.mean_w, period_ms) and not _is_standby_alone(minutes):
+        return [(kinds.REVERSED, day)] if is_reversed and not hold.level_w else []
+    if hold.level_w and not _is_standby_alone(minutes):
         return []
     by_minute = np.repeat(_spread(facing), np.diff(np.append(np.append(0, runs.firsts[1:]), len(minutes))))
     turns = np.flatnonzero(by_minute[1:] * by_minute[:-1] < 0)
@@ -91,12 +93,11 @@ def find_reversals(minutes: Minutes, day: Span, is_total: bool = True) -> list[t
     ]
 
 
-def _is_a_home_between_lulls(minutes: Minutes) -> bool:
+def _is_a_home_between_lulls(minutes: Minutes, hold: Hold) -> bool:
     """Whether a reversed home is what remains without the minutes that are held near zero.
 
     Those come from a dead sensor, an idle spell, hidden export or a battery, and say nothing about the sign.
     """
-    hold = hold_at_set_point(minutes.mean_w, minutes.period_ms)
     if hold.minutes.mean() < _LEAST_SHARE_IN_LULLS:
         return False
     flows_w = hold.flows_w(minutes.mean_w)

@@ -121,8 +121,9 @@ class Judge:
                 if later.kind in outcomes and (later.channel, later.size) == (fault.channel, fault.size):
                     self._faults[day][place] = replace(fault, kind=later.kind)
                     self._confirmed.add(day)
-        explained = {(kinds.EXPLAINS.get(one.kind), one.channel) for one in self._faults[day]}
-        self._faults[day] = [one for one in self._faults[day] if (one.kind, one.channel) not in explained]
+        if day in self._confirmed:
+            explained = {(kinds.EXPLAINS.get(one.kind), one.channel) for one in self._faults[day]}
+            self._faults[day] = [one for one in self._faults[day] if (one.kind, one.channel) not in explained]
 
     def _judge_each(self, span: Span) -> None:
         days = self._with_data(span)
